@@ -1,0 +1,1 @@
+"""What runs in a vehicle: a camera frame in, a few bytes out."""

@@ -1,0 +1,1 @@
+"""Which road each vehicle really drove, from GPS and 48 bytes of camera per frame."""

@@ -1,0 +1,3 @@
+from whichroad.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""On board: camera and GPS in, descriptors out."""

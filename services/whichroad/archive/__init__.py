@@ -1,0 +1,1 @@
+"""Routes stored, queried and shown."""

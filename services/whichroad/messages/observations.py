@@ -1,0 +1,72 @@
+"""The observation: the one record that travels from the vehicle to the reconciler."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Self
+
+import numpy as np
+
+from whichroad.messages.table import Column, Rows, Table, column
+
+SCENES = ("highway", "road", "tunnel", "tunnel_exit", "settlement", "overpass", "toll_booth", "dense_traffic")
+UNKNOWN_SCENE = "unknown"
+
+# Scores are fixed point so that a matrix product's last bits, which vary with the batch, cannot change a route.
+SCORE_UNITS_PER_NAT = 64
+NO_SCORE = -32768
+
+MAX_VEHICLE_BYTES = 128
+
+
+class Kind(IntEnum):
+    SAMPLE = 0  # a fix, a view or both
+    END = 1  # the vehicle's trip is over: its route becomes final
+    TICK = 2  # names no vehicle: the edge's clock reads `received_ms`, so quiet vehicles can be found
+    ERASE = 3  # forget the vehicle
+
+
+class View(IntEnum):
+    """How far the camera's view has been refined, and so what `payload` holds."""
+
+    NONE = 0
+    FRAME = 1  # an encoded image, shrunk by the edge
+    FEATURES = 2  # little-endian float32 values
+    DESCRIPTOR = 3  # the code
+    SCENE = 4  # still the code; `scores` and `model` are set
+
+
+@dataclass(frozen=True, eq=False)
+class Observations(Table):
+    """Rows in arrival order. NaN means "not given"; a row with no fix has NaN for `lat` and `lon`."""
+
+    vehicle: Column = column(object, "")
+    kind: Column = column(np.uint8, Kind.SAMPLE)
+    time_ms: Column = column(np.int64)
+    received_ms: Column = column(np.int64)  # the edge's clock; for idleness and latency, never for matching
+    lat: Column = column(np.float64, np.nan)
+    lon: Column = column(np.float64, np.nan)
+    speed_mps: Column = column(np.float32, np.nan)
+    heading_deg: Column = column(np.float32, np.nan)
+    accuracy_m: Column = column(np.float32, np.nan)
+    view: Column = column(np.uint8, View.NONE)
+    payload: Column = column(object, None)
+    codebook: Column = column(object, "")
+    model: Column = column(object, "")
+    # Log-probability of each of SCENES with the training prior removed. NO_SCORE stands for a class that
+    # the model lacks, and fills the row when there is no scene or it is unknown.
+    scores: Column = column(np.int16, NO_SCORE, width=len(SCENES))
+
+    def without_views(self, rows: Rows) -> Self:
+        """The same rows with the views of `rows` dropped, so that their fixes travel on."""
+        view, payload, codebook = self.view.copy(), self.payload.copy(), self.codebook.copy()
+        view[rows], payload[rows], codebook[rows] = View.NONE, None, ""
+        return self.with_columns(view=view, payload=payload, codebook=codebook)
+
+    def scene(self) -> Column:
+        """Each row's likeliest scene, as an index into SCENE_LABELS."""
+        best = np.where(self.scores.max(axis=1) == NO_SCORE, len(SCENES), self.scores.argmax(axis=1))
+        return np.where(self.view == View.SCENE, best, NO_SCENE).astype(np.uint8)
+
+
+SCENE_LABELS = (*SCENES, UNKNOWN_SCENE, "")
+NO_SCENE = SCENE_LABELS.index("")

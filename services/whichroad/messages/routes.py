@@ -1,0 +1,181 @@
+"""What the reconciler says: an answer to each observation at once, and spans of route as they settle."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from enum import IntEnum
+from typing import Self
+
+import numpy as np
+
+from whichroad.messages.observations import NO_SCENE, Observations
+from whichroad.messages.table import Column, Table, column
+
+
+class RoadClass(IntEnum):
+    """Exports spell this and the other enums here in lower case."""
+
+    MOTORWAY = 0  # with its links, as for every class
+    TRUNK = 1
+    PRIMARY = 2
+    SECONDARY = 3
+    TERTIARY = 4
+    UNCLASSIFIED = 5
+    RESIDENTIAL = 6
+    SERVICE_OTHER = 7
+    FERRY = 8
+    UNMATCHED = 9
+
+
+class Status(IntEnum):
+    MATCHED = 0
+    UNMATCHED = 1  # no road explains the fix
+    OFF_MAP = 2  # outside the extract
+    NO_FIX = 3  # a view alone; it has a way where the route passes through it
+    JUMP = 4  # too far from its neighbours to be believed; it has a way as NO_FIX does
+    # The rest take no part in a route and are listed in `Routes.set_aside`.
+    DUPLICATE = 5
+    INVALID_POSITION = 6
+    BAD_TIME = 7
+    TOO_LATE = 8
+
+
+class Evidence(IntEnum):
+    """What decided a stretch."""
+
+    GPS = 0
+    CAMERA = 1
+    INFERRED = 2  # routed across a gap in the fixes
+
+
+class Camera(IntEnum):
+    NONE = 0
+    TRUSTED = 1
+    # The rest are ignored.
+    FROZEN = 2
+    COVERED = 3
+    WRONG = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Answers(Table):
+    """The provisional answer to an observation, from what was known when it came."""
+
+    status: Column = column(np.uint8, Status.UNMATCHED)
+    way_id: Column = column(np.int64)  # 0 for none, here and below
+    name: Column = column(object, "")
+    road_class: Column = column(np.uint8, RoadClass.UNMATCHED)
+    p_motorway: Column = column(np.float32, np.nan)
+    road_lat: Column = column(np.float64, np.nan)
+    road_lon: Column = column(np.float64, np.nan)
+    camera: Column = column(np.uint8, Camera.NONE)
+
+
+@dataclass(frozen=True, eq=False)
+class Spans(Table):
+    """A span replaces every fix and stretch of its vehicle that starts in [start_ms, end_ms).
+
+    It never cuts through an earlier stretch. Its rows are the next `fix_count` of `Routes.fixes` and the
+    next `stretch_count` of `Routes.stretches`. Only a late block replaces a final span's rows.
+    """
+
+    vehicle: Column = column(object, "")
+    trip: Column = column(np.int64)  # the time of the trip's first observation, in ms
+    revision: Column = column(np.int64)  # rises with each span of the vehicle
+    start_ms: Column = column(np.int64)
+    end_ms: Column = column(np.int64)
+    final: Column = column(np.bool_, True)  # False for the tail of a vehicle that went quiet
+    camera: Column = column(np.uint8, Camera.NONE)
+    map: Column = column(object, "")
+    model: Column = column(object, "")
+    fix_count: Column = column(np.int64)
+    stretch_count: Column = column(np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Fixes(Table):
+    time_ms: Column = column(np.int64)
+    lat: Column = column(np.float64, np.nan)
+    lon: Column = column(np.float64, np.nan)
+    status: Column = column(np.uint8, Status.UNMATCHED)
+    way_id: Column = column(np.int64)
+    provisional_way_id: Column = column(np.int64)
+    road_class: Column = column(np.uint8, RoadClass.UNMATCHED)
+    p_motorway: Column = column(np.float32, np.nan)
+    scene: Column = column(np.uint8, NO_SCENE)  # an index into SCENE_LABELS
+    road_lat: Column = column(np.float64, np.nan)
+    road_lon: Column = column(np.float64, np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Stretches(Table):
+    """A run along one OSM way, or off every road (way 0), or the part of one that lies in a span.
+
+    Its line is the next `point_count` of `Routes.points`, followed by `rival_point_count` points of the
+    runner-up route where the stretch was contested. Where the camera decided, that is GPS's own choice.
+    """
+
+    start_ms: Column = column(np.int64)
+    end_ms: Column = column(np.int64)
+    continues: Column = column(np.bool_, False)  # the same run as the vehicle's previous stretch
+    way_id: Column = column(np.int64)
+    name: Column = column(object, "")
+    road_class: Column = column(np.uint8, RoadClass.UNMATCHED)
+    toll: Column = column(np.bool_, False)
+    tunnel: Column = column(np.bool_, False)
+    speed_limit_kmh: Column = column(np.uint8)  # 0 where the map has none
+    length_m: Column = column(np.float32)
+    p_motorway: Column = column(np.float32, np.nan)
+    evidence: Column = column(np.uint8, Evidence.GPS)
+    point_count: Column = column(np.int64)
+    rival_point_count: Column = column(np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Points(Table):
+    lat: Column = column(np.float64, np.nan)
+    lon: Column = column(np.float64, np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class SetAside(Table):
+    """Fixes that take no part in a route, with the reason as their status."""
+
+    vehicle: Column = column(object, "")
+    time_ms: Column = column(np.int64)
+    lat: Column = column(np.float64, np.nan)
+    lon: Column = column(np.float64, np.nan)
+    status: Column = column(np.uint8, Status.DUPLICATE)
+
+
+@dataclass(frozen=True, eq=False)
+class Routes:
+    """One batch of the reconciler's output. A vehicle's spans apply in order.
+
+    `observations` is the input less its ticks, and `answers` has a row for each. Every sample ends up in
+    exactly one final span or in `set_aside`, except that a view may merge into the fix of the same time.
+    No span of a vehicle is older than an ERASE of it in the same batch.
+    """
+
+    observations: Observations = field(default_factory=Observations.of)
+    answers: Answers = field(default_factory=Answers.of)
+    spans: Spans = field(default_factory=Spans.of)
+    fixes: Fixes = field(default_factory=Fixes.of)
+    stretches: Stretches = field(default_factory=Stretches.of)
+    points: Points = field(default_factory=Points.of)
+    set_aside: SetAside = field(default_factory=SetAside.of)
+
+    @classmethod
+    def concat(cls, batches: Sequence[Self]) -> Self:
+        if not batches:
+            return cls()
+        parts = {spec.name: [getattr(batch, spec.name) for batch in batches] for spec in fields(cls)}
+        return cls(**{name: tables[0].concat(tables) for name, tables in parts.items()})
+
+    def __len__(self) -> int:
+        return len(self.observations) + len(self.spans) + len(self.set_aside)
+
+    def span_of_fixes(self) -> Column:
+        return np.repeat(np.arange(len(self.spans)), self.spans.fix_count)
+
+    def span_of_stretches(self) -> Column:
+        return np.repeat(np.arange(len(self.spans)), self.spans.stretch_count)

@@ -1,0 +1,1 @@
+"""Scenes and GPS in, routes out."""

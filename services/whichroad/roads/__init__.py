@@ -1,0 +1,1 @@
+"""OpenStreetMap as a memory-mapped directed graph."""

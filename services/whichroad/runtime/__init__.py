@@ -1,0 +1,1 @@
+"""The worker loop and the buses that it drives stages over."""

@@ -1,0 +1,1 @@
+"""A generated map and simulated vehicles, with known truth."""
