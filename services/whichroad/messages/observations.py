@@ -11,7 +11,7 @@ from whichroad.messages.table import Column, Rows, Table, column
 SCENES = ("highway", "road", "tunnel", "tunnel_exit", "settlement", "overpass", "toll_booth", "dense_traffic")
 UNKNOWN_SCENE = "unknown"
 
-# Scores are fixed point so that a matrix product's last bits, which vary with the batch, cannot change a route.
+# Fixed point, so that a matrix product's last bits, which vary with the batch, cannot change a route.
 SCORE_UNITS_PER_NAT = 64
 NO_SCORE = -32768
 

@@ -1,0 +1,1 @@
+"""Measurements against peers and baselines. Run one as `python -m benchmarks.NAME`."""

@@ -1,0 +1,23 @@
+"""The one table of topics."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from whichroad.messages import wire
+
+
+@dataclass(frozen=True)
+class Topic:
+    name: str
+    holds: str
+    codec: wire.Codec[Any] | None
+    retention_h: int | None  # None keeps the last record of each key
+
+
+FRAMES = Topic("frames", "observations as they came in", wire.OBSERVATIONS, 24)
+FEATURES = Topic("features", "observations with features for frames", wire.OBSERVATIONS, 48)
+DESCRIPTORS = Topic("descriptors", "observations with descriptors", wire.OBSERVATIONS, 168)
+SCENES = Topic("scenes", "observations with scenes", wire.OBSERVATIONS, 168)
+ROUTES = Topic("routes", "provisional answers and spans of route", wire.ROUTES, 168)
+
+TOPICS = {topic.name: topic for topic in (FRAMES, FEATURES, DESCRIPTORS, SCENES, ROUTES)}
