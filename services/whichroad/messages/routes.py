@@ -81,6 +81,7 @@ class Spans(Table):
     vehicle: Column = column(object, "")
     trip: Column = column(np.int64)  # the time of the trip's first observation, in ms
     revision: Column = column(np.int64)  # rises with each span of the vehicle
+    received_ms: Column = column(np.int64)  # when the vehicle was last heard, as the span was made
     start_ms: Column = column(np.int64)
     end_ms: Column = column(np.int64)
     final: Column = column(np.bool_, True)  # False for the tail of a vehicle that went quiet
