@@ -1,0 +1,9 @@
+"""What this library raises for input that it cannot use."""
+
+
+class DescriptorError(ValueError):
+    """Bad input. The message is one line with the cause; the caller adds the name of the file."""
+
+
+class OversizedError(DescriptorError):
+    """An image past the stated limits."""
