@@ -1,0 +1,142 @@
+"""Recordings of a stream, as MCAP.
+
+A channel is one partition of one topic. A message is the msgpack array [key, record], logged at the time
+that the record arrived. The metadata, and the models that were in force, come before the first message.
+"""
+
+import struct
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import takewhile
+from pathlib import Path
+from typing import IO, NamedTuple, TypeVar
+
+import msgspec
+from mcap.exceptions import EndOfFile, McapError
+from mcap.reader import NonSeekingReader, SeekingReader
+from mcap.records import Attachment, Message, Metadata
+from mcap.stream_reader import StreamReader
+from mcap.writer import Writer
+from zstandard import ZstdError
+
+from whichroad.errors import InputError
+from whichroad.messages import wire
+from whichroad.messages.observations import Observations
+from whichroad.messages.topics import SCENES
+
+Item = TypeVar("Item")
+
+VERSION = "1"
+_METADATA = "whichroad"
+_NS_PER_MS = 1_000_000
+_BATCH_RECORDS = 2000
+_BATCH_BYTES = 32 * 2**20
+_unwrap = msgspec.msgpack.Decoder(tuple[bytes, bytes]).decode
+
+
+class Recorded(NamedTuple):
+    topic: str
+    partition: int
+    arrival_ms: int
+    key: bytes
+    record: bytes
+
+
+class RecordingWriter:
+    """Writes to a stream that can `tell`. `models` maps a name to a model's bytes, the main one first."""
+
+    def __init__(
+        self, stream: IO[bytes], topics: Sequence[str] = (SCENES.name,), models: Mapping[str, bytes] = {}
+    ) -> None:
+        self.count = 0
+        self._channels: dict[tuple[str, int], int] = {}
+        self._latest_ms: dict[int, int] = {}
+        self._writer = Writer(stream)
+        self._writer.start()
+        self._writer.add_metadata(_METADATA, {"version": VERSION, "topics": ",".join(topics)})
+        for name, model in models.items():
+            self._writer.add_attachment(0, 0, name, "application/octet-stream", model)
+
+    def add(self, messages: Iterable[Recorded]) -> None:
+        for topic, partition, arrival_ms, key, record in messages:
+            channel = self._channel(topic, partition)
+            # Producers' clocks disagree, and sorting by time must not reorder a partition.
+            logged_ms = self._latest_ms[channel] = max(arrival_ms, self._latest_ms.get(channel, 0))
+            data = msgspec.msgpack.encode((key, record))
+            self._writer.add_message(channel, logged_ms * _NS_PER_MS, data, max(arrival_ms, 0) * _NS_PER_MS)
+            self.count += 1
+
+    def add_observations(self, batch: Observations, topic: str = SCENES.name) -> None:
+        rows = zip(batch.received_ms.tolist(), *wire.OBSERVATIONS.encode(batch), strict=True)
+        self.add(
+            Recorded(topic, 0, arrival_ms, vehicle.encode(), record) for arrival_ms, vehicle, record in rows
+        )
+
+    def close(self) -> None:
+        self._writer.finish()  # type: ignore[no-untyped-call]
+
+    def _channel(self, topic: str, partition: int) -> int:
+        if (topic, partition) not in self._channels:
+            metadata = {"partition": str(partition)}
+            self._channels[topic, partition] = self._writer.register_channel(topic, "msgpack", 0, metadata)
+        return self._channels[topic, partition]
+
+
+class Recording:
+    """A recording on disk. One whose recorder was killed reads up to the cut, and then sets `cut_short`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.cut_short = False
+        with self._open() as stream:
+            head = list(
+                takewhile(
+                    lambda item: not isinstance(item, Message), self._to_cut(StreamReader(stream).records)
+                )
+            )
+        about = next(
+            (item.metadata for item in head if isinstance(item, Metadata) and item.name == _METADATA), {}
+        )
+        if "version" not in about:
+            raise InputError(f"{path}: not a whichroad recording; make one with `whichroad record`")
+        if about["version"] != VERSION:
+            raise InputError(f"{path}: recording format {about['version']} is unknown; upgrade whichroad")
+        self.topics = about.get("topics", "").split(",")
+        self.models = {item.name: item.data for item in head if isinstance(item, Attachment)}
+
+    def messages(self, topic: str, *, by_arrival: bool = False) -> Iterator[Recorded]:
+        """Each partition is in order. `by_arrival` also merges the partitions by time, which is slower."""
+        with self._open() as stream:
+            reader = (SeekingReader if by_arrival else NonSeekingReader)(stream, validate_crcs=True)
+            found = reader.iter_messages([topic], log_time_order=by_arrival)
+            for _, channel, message in found if by_arrival else self._to_cut(found):
+                partition = int(channel.metadata["partition"])
+                yield Recorded(topic, partition, message.log_time // _NS_PER_MS, *_unwrap(message.data))
+
+    def _to_cut(self, items: Iterable[Item]) -> Iterator[Item]:
+        try:
+            yield from items
+        except (EndOfFile, struct.error):
+            self.cut_short = True
+
+    @contextmanager
+    def _open(self) -> Iterator[IO[bytes]]:
+        with self.path.open("rb") as stream:
+            try:
+                yield stream
+            except (McapError, ZstdError, struct.error, msgspec.DecodeError, ValueError, KeyError) as error:
+                raise InputError(f"{self.path}: not a recording, or a damaged one ({error})") from error
+
+
+def in_batches(messages: Iterable[Recorded]) -> Iterator[list[Recorded]]:
+    """Batches that are bounded in records and in bytes."""
+    batch: list[Recorded] = []
+    size = 0
+    for message in messages:
+        batch.append(message)
+        size += len(message.record)
+        if len(batch) == _BATCH_RECORDS or size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
