@@ -1,0 +1,61 @@
+"""What the commands that write a result folder share: their options and their closing words."""
+
+from datetime import UTC, tzinfo
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+if TYPE_CHECKING:
+    from whichroad.formats.results import ResultOptions, ResultWriter
+
+_PANEL = "Results"
+
+Out = Annotated[
+    Path,
+    typer.Option(
+        "--out",
+        "-o",
+        envvar="WHICHROAD_OUT",
+        metavar="DIR",
+        help="The folder for the results. Earlier results in it are replaced.",
+        rich_help_panel=_PANEL,
+    ),
+]
+Units = Annotated[
+    Literal["km", "mi"],
+    typer.Option(envvar="WHICHROAD_UNITS", help="The unit of the mileage.", rich_help_panel=_PANEL),
+]
+DayZone = Annotated[
+    str | None,
+    typer.Option(
+        "--day-timezone",
+        envvar="WHICHROAD_DAY_TIMEZONE",
+        metavar="ZONE",
+        help="Where the mileage's days begin, such as Europe/Lisbon.",
+        show_default="the tracks' --timezone, or UTC",
+        rich_help_panel=_PANEL,
+    ),
+]
+Gpx = Annotated[
+    bool,
+    typer.Option("--gpx", envvar="WHICHROAD_GPX", help="Also write routes.gpx.", rich_help_panel=_PANEL),
+]
+
+
+def result_options(
+    units: Literal["km", "mi"], day_zone: str | None, gpx: bool, track_zone: tzinfo | None = None
+) -> "ResultOptions":
+    from whichroad.formats.results import ResultOptions
+    from whichroad.formats.zones import zone_named
+
+    return ResultOptions(units, zone_named(day_zone) if day_zone else track_zone or UTC, gpx)
+
+
+def print_outcome(results: "ResultWriter") -> None:
+    """Call it once the writer is closed."""
+    for warning in results.summary.warnings():
+        typer.echo(f"warning: {warning}", err=True)
+    for line in results.summary.lines(results.options):
+        typer.echo(line)
+    typer.echo(f"Results are in {results.folder}; open {results.folder / 'report.html'}")

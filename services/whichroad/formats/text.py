@@ -1,0 +1,36 @@
+"""Values as the cells of an exported table."""
+
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import IO
+
+import polars as pl
+
+# What a spreadsheet would evaluate, in ASCII or in full width.
+_FORMULA_START = r"^(\s*[=+\-@\uFF1D\uFF0B\uFF0D\uFF20]|[\t\r])"
+_FIRST_MS, _LAST_MS = -62_135_596_800_000, 253_402_300_799_999  # the years 1 and 9999
+
+
+def as_text(cells: pl.Expr) -> pl.Expr:
+    """Users' text, with an apostrophe before any that looks like a formula. Empty text is a blank cell."""
+    return pl.when(cells != "").then(cells.str.replace(_FORMULA_START, "'$1"))
+
+
+def iso_time(time_ms: pl.Expr) -> pl.Expr:
+    """ISO 8601 in UTC, with milliseconds only where there are some. Blank outside the years 1 to 9999."""
+    moment = pl.when(time_ms.is_between(_FIRST_MS, _LAST_MS)).then(time_ms).cast(pl.Datetime("ms"))
+    return moment.dt.to_string("%FT%T%.fZ")
+
+
+def names_of(kind: type[IntEnum]) -> list[str]:
+    return [member.name.lower() for member in kind]
+
+
+def label(codes: pl.Expr, labels: Iterable[str]) -> pl.Expr:
+    """Each code's label. An empty label is a blank cell."""
+    return pl.lit(pl.Series([text or None for text in labels], dtype=pl.String)).gather(codes)
+
+
+def write_rows(rows: pl.DataFrame, file: IO[bytes]) -> None:
+    """Append rows as CSV, under a header if they are the file's first."""
+    file.write(rows.write_csv(include_header=not file.tell(), float_scientific=False).encode())
