@@ -1,0 +1,164 @@
+"""Who may do what. Tokens are signed, not stored, so replicas that share one secret agree on them."""
+
+import base64
+import fcntl
+import hashlib
+import hmac
+import logging
+import os
+import secrets
+import tempfile
+import time
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Literal, Self
+
+import msgspec
+
+from whichroad.errors import InputError
+
+TOKEN_FILE = "operator-token"
+REVOCATIONS_FILE = "revoked.json"
+REVOCATIONS_CHECK_S = 1.0
+_SIGNATURE_BYTES = 15
+
+log = logging.getLogger(__name__)
+
+
+class Role(StrEnum):
+    """A signed token starts with its role's first letter."""
+
+    OPERATOR = "operator"  # everything
+    VEHICLE = "vehicle"  # writes the one vehicle that it names
+    FLEET = "fleet"  # writes any vehicle and reads nothing
+    MATCH = "match"  # calls the OSRM endpoint, which stores nothing
+
+
+_SIGNED_ROLES = {role[0]: role for role in Role if role is not Role.OPERATOR}
+
+
+@dataclass(frozen=True)
+class Holder:
+    role: Role
+    name: str = ""
+
+
+class _RevocationsFile(msgspec.Struct):
+    version: Literal[1]
+    revoked_ms: dict[str, int]
+
+
+class Revocations:
+    """A file of names, each with the time up to which its tokens are void. Changes apply within a second."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._revoked_ms = self._read()
+        self._checked_s = time.monotonic()
+
+    def revoked_ms(self, name: str) -> int:
+        if time.monotonic() - self._checked_s >= REVOCATIONS_CHECK_S:
+            self._checked_s = time.monotonic()
+            try:
+                self._revoked_ms = self._read()
+            except (InputError, OSError) as error:
+                log.error("Keeping the revocations last read: %s", error)
+        return self._revoked_ms.get(name, 0)
+
+    def add(self, name: str, up_to_ms: int) -> None:
+        folder = os.open(self.path.parent, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            revoked_ms = self._read() | {name: up_to_ms}
+            _staged(self.path, msgspec.json.encode(_RevocationsFile(1, revoked_ms)), 0o644).replace(self.path)
+            os.fsync(folder)
+            self._revoked_ms = revoked_ms
+        finally:
+            os.close(folder)
+
+    def _read(self) -> dict[str, int]:
+        try:
+            return msgspec.json.decode(self.path.read_bytes(), type=_RevocationsFile).revoked_ms
+        except FileNotFoundError:
+            return {}
+        except msgspec.DecodeError as error:
+            raise InputError(
+                f"{self.path}: not a list of revoked tokens of version 1 ({error}); restore it from a copy"
+            ) from error
+
+
+class Tokens:
+    """Issues and checks tokens. All but the operator's read `<role><name>.<issued>.<signature>`."""
+
+    def __init__(self, operator: str, revocations: Revocations, signing_key: str | None = None) -> None:
+        self.operator = operator
+        self._revocations = revocations
+        # Stretched, since anyone who holds a vehicle's token can test guesses at the secret offline.
+        secret = (signing_key or operator).encode()
+        self._key = hashlib.scrypt(secret, salt=b"whichroad tokens 1", n=2**14, r=8, p=1, dklen=32)
+
+    @classmethod
+    def open(cls, folder: Path, operator: str | None = None, signing_key: str | None = None) -> Self:
+        """The tokens of a data folder. Without `operator`, its token file is read, or made on first use."""
+        operator = (operator or "").strip() or _stored_token(folder / TOKEN_FILE)
+        if not (operator.isascii() and operator.isprintable()):
+            raise InputError("WHICHROAD_TOKEN: an HTTP header cannot carry it; use only printable ASCII")
+        return cls(operator, Revocations(folder / REVOCATIONS_FILE), signing_key)
+
+    def issue(self, role: Role, name: str) -> str:
+        issued_ms = max(time.time_ns() // 1_000_000, self._revocations.revoked_ms(name) + 1)
+        claim = f"{role[0]}{_url_safe(name.encode())}.{issued_ms:x}"
+        return f"{claim}.{self._signature(claim)}"
+
+    def revoke(self, name: str) -> None:
+        """Void every token issued so far under `name`. One issued afterwards works."""
+        now_ms = time.time_ns() // 1_000_000
+        self._revocations.add(name, max(now_ms, self._revocations.revoked_ms(name) + 1))
+
+    def holder(self, token: str) -> Holder | None:
+        """Whose token this is, or None if it is forged or revoked."""
+        if not token.isascii():
+            return None
+        if hmac.compare_digest(token, self.operator):
+            return Holder(Role.OPERATOR)
+        claim, _, signature = token.rpartition(".")
+        if not hmac.compare_digest(signature, self._signature(claim)):
+            return None
+        encoded_name, issued = claim[1:].split(".")
+        name = base64.urlsafe_b64decode(encoded_name + "==").decode()
+        if int(issued, 16) <= self._revocations.revoked_ms(name):
+            return None
+        return Holder(_SIGNED_ROLES[claim[0]], name)
+
+    def _signature(self, claim: str) -> str:
+        return _url_safe(hmac.digest(self._key, claim.encode(), "sha256")[:_SIGNATURE_BYTES])
+
+
+def _url_safe(data: bytes) -> str:
+    return base64.urlsafe_b64encode(data).decode().rstrip("=")
+
+
+def _stored_token(path: Path) -> str:
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        staged = _staged(path, f"{secrets.token_hex(20)}\n".encode(), 0o600)
+        try:
+            path.hardlink_to(staged)  # unlike a rename, this fails if a replica got there first
+        except FileExistsError:
+            pass
+        finally:
+            staged.unlink()
+    if token := path.read_text(errors="replace").strip():
+        return token
+    raise InputError(f"{path}: the token file is empty; delete it to have a new token made")
+
+
+def _staged(path: Path, content: bytes, mode: int) -> Path:
+    """A file beside `path` with `content` safely on disk, ready to take its place."""
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as file:
+        os.fchmod(file.fileno(), mode)
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    return Path(file.name)
