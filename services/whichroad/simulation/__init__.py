@@ -1,1 +1,1 @@
-"""A generated map and simulated vehicles, with known truth."""
+"""A made-up map and vehicles that drive on it, with the truth known."""

@@ -1,0 +1,1 @@
+"""report.html: one file that shows a set of results with no network."""
