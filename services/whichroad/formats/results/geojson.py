@@ -18,6 +18,16 @@ def features(rows: pl.DataFrame, lines: pl.Series) -> pl.Series:
     positions = pl.when(point.list.len() == 1).then(pl.concat_list(point, point)).otherwise(point)
     shapes = joined.select(pl.format('{{"type":"LineString","coordinates":[{}]}}', positions.list.join(",")))
     geometry = pl.repeat("null", len(rows), eager=True).scatter(joined["line"], shapes.to_series())
+    return _features(rows, geometry)
+
+
+def point_features(rows: pl.DataFrame) -> pl.Series:
+    """The text of a feature for each row, at its `lat` and `lon` if it has them."""
+    point = pl.format('{{"type":"Point","coordinates":[{},{}]}}', "lon", "lat")
+    return _features(rows, rows.select(point.fill_null("null")).to_series())
+
+
+def _features(rows: pl.DataFrame, geometry: pl.Series) -> pl.Series:
     properties = pl.struct(pl.all()).struct.json_encode()
     feature = pl.format('{{"type":"Feature","properties":{},"geometry":{}}}', properties, geometry)
     return rows.select(feature).to_series()
@@ -31,8 +41,12 @@ class GeoJsonWriter:
 
     def add(self, rows: pl.DataFrame, lines: pl.Series) -> None:
         if len(rows):
+            self.add_features(features(rows, lines))
+
+    def add_features(self, texts: pl.Series) -> None:
+        if len(texts):
             self._file.write(self._separator)
-            self._file.write(features(rows, lines).str.join(",\n").cast(pl.Binary).item())
+            self._file.write(texts.str.join(",\n").cast(pl.Binary).item())
             self._separator = b",\n"
 
     def finish(self) -> None:

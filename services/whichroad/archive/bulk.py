@@ -1,0 +1,99 @@
+"""Statements that take many rows at once.
+
+SQLAlchemy spends more on each row of an `executemany` than SQLite does, and has no way at all to look up
+many ranges in one query. So a statement is built on a VALUES list, compiled once for a few list lengths,
+and handed to the driver with plain tuples.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import chain
+from typing import Any
+
+from sqlalchemy import (
+    CTE,
+    Column,
+    ColumnElement,
+    Connection,
+    Dialect,
+    Table,
+    bindparam,
+    cast,
+    column,
+    select,
+    true,
+    values,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.sql.elements import ClauseElement
+
+Row = tuple[Any, ...]
+Build = Callable[[CTE, str], ClauseElement]
+
+PARAMSTYLES = {"sqlite": "qmark", "postgresql": "format"}
+_ROWS_PER_STATEMENT = (32, 8, 2, 1)
+_DIALECTS: dict[str, Callable[..., Dialect]] = {"sqlite": sqlite.dialect, "postgresql": postgresql.dialect}
+
+
+class Bulk:
+    """`build` gets the rows, as a CTE with `columns`, and the dialect's name. It may bind nothing else."""
+
+    def __init__(self, columns: Iterable[Column[Any]], build: Build) -> None:
+        self._columns = list(columns)
+        self._build = build
+        self._sql = cache(self._compile)
+
+    def execute(self, connection: Connection, rows: Sequence[Row]) -> None:
+        for sql, parameters in self._statements(connection, rows):
+            connection.exec_driver_sql(sql, parameters)
+
+    def fetch(self, connection: Connection, rows: Sequence[Row]) -> list[Any]:
+        return [
+            found
+            for sql, parameters in self._statements(connection, rows)
+            for flat in parameters
+            for found in connection.exec_driver_sql(sql, flat).all()
+        ]
+
+    def _statements(self, connection: Connection, rows: Sequence[Row]) -> Iterator[tuple[str, list[Row]]]:
+        done = 0
+        for size in _ROWS_PER_STATEMENT:
+            if starts := range(done, len(rows) - size + 1, size):
+                parameters = [tuple(chain.from_iterable(rows[start : start + size])) for start in starts]
+                yield self._sql(connection.dialect.name, size), parameters
+                done += size * len(starts)
+
+    def _compile(self, dialect: str, size: int) -> str:
+        # Without the casts, PostgreSQL takes a column of NULLs for text.
+        rows = [
+            tuple(cast(bindparam(f"{spec.name}_{row}"), spec.type) for spec in self._columns)
+            for row in range(size)
+        ]
+        given = values(*(column(spec.name, spec.type) for spec in self._columns)).data(rows).cte("given")
+        statement = self._build(given, dialect)
+        return str(statement.compile(dialect=_DIALECTS[dialect](paramstyle=PARAMSTYLES[dialect])))
+
+
+def upsert(
+    table: Table,
+    merge: Callable[[Any, Any], Mapping[str, ColumnElement[Any]]] | None = None,
+    when: Callable[[Any, Any], ColumnElement[bool]] | None = None,
+) -> Bulk:
+    """Insert whole rows. Where the key is taken, set what `merge(old, new)` gives, if `when(old, new)`.
+
+    No two of the rows may have the same key, unless there is no `merge`.
+    """
+
+    def build(given: CTE, dialect: str) -> ClauseElement:
+        insert = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+        # SQLite's grammar needs a WHERE between SELECT and ON CONFLICT.
+        insert = insert.from_select(table.c.keys(), select(given).where(true()))
+        if merge is None:
+            return insert.on_conflict_do_nothing()
+        return insert.on_conflict_do_update(
+            index_elements=list(table.primary_key),
+            set_=merge(table.c, insert.excluded),
+            where=when(table.c, insert.excluded) if when else None,
+        )
+
+    return Bulk(table.c, build)

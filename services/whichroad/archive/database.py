@@ -1,0 +1,146 @@
+"""Opening SQLite or PostgreSQL: all that differs between the two, and the check of the schema's version."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Lock
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, func, insert, inspect, make_url, select
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+
+from whichroad.archive import schema
+from whichroad.archive.bulk import PARAMSTYLES
+from whichroad.errors import InputError
+
+_CREATION_LOCK = 0x7768696368  # any number that all replicas agree on
+_CONNECT_TIMEOUT_S = 5
+_BUSY_TIMEOUT_S = 60
+_PRAGMAS = (
+    "journal_mode = WAL",
+    "synchronous = FULL",  # the caller forgets a batch once it is written
+    "secure_delete = ON",  # or erased rows would linger in free pages
+    "cache_size = -32768",  # KiB
+    "wal_autocheckpoint = 16384",  # pages; a batch of 2,000 vehicles alone changes several thousand
+    "journal_size_limit = 134217728",
+)
+
+
+class Unavailable(OSError):
+    """The database is down, full or busy. Nothing was changed, and the same call may succeed later."""
+
+
+class Database:
+    """`location` is a PostgreSQL URL or the path of an SQLite file. Missing tables are created."""
+
+    def __init__(self, location: str | Path) -> None:
+        url = _url(location)
+        self._is_file = url.get_backend_name() == "sqlite"
+        self.name = str(url.database if self._is_file else url.set(drivername="postgresql", query={}))
+        self._engine = _sqlite(url) if self._is_file else _postgresql(url)
+        self._writer = Lock()
+        try:
+            self._create_or_check()
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self._translating_errors(), self._engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        with self._writer, self._translating_errors(), self._engine.begin() as connection:
+            if self._is_file:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def scrub(self) -> None:
+        """Empty SQLite's write-ahead log, which holds old copies of deleted rows."""
+        if self._is_file:
+            with self._writer, self.reading() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (OperationalError, InterfaceError) as error:
+            raise Unavailable(f"{self.name}: the archive is unavailable ({_cause(error)})") from None
+
+    def _create_or_check(self) -> None:
+        try:
+            with self.writing() as connection:
+                if not self._is_file:
+                    connection.execute(select(func.pg_advisory_xact_lock(_CREATION_LOCK)))
+                present = set(inspect(connection).get_table_names()) & set(schema.metadata.tables)
+                if not present:
+                    schema.metadata.create_all(connection)
+                    connection.execute(insert(schema.versions).values(version=schema.VERSION))
+                elif schema.versions.name not in present:
+                    raise InputError(
+                        f"{self.name}: another program's table `{min(present)}` is in the way; "
+                        "give the archive a database of its own"
+                    )
+                version = connection.scalar(select(schema.versions.c.version))
+        except DBAPIError as error:
+            raise InputError(
+                f"{self.name}: cannot be used as an archive ({_cause(error)}); name another database"
+            ) from None
+        if version != schema.VERSION:
+            raise InputError(
+                f"{self.name}: archive schema {version} is unknown to this build, which reads "
+                f"{schema.VERSION}; upgrade whichroad"
+            )
+
+
+def _cause(error: DBAPIError) -> str:
+    """The driver's own words, without the statement and its values."""
+    return str(error.orig).strip().partition("\n")[0]
+
+
+def _url(location: str | Path) -> URL:
+    if isinstance(location, Path) or "://" not in location:
+        return URL.create("sqlite", database=str(Path(location).expanduser().absolute()))
+    try:
+        url = make_url(location)
+        if url.get_backend_name() in ("postgresql", "postgres"):
+            return url.set(drivername="postgresql+psycopg")
+        if url.get_backend_name() == "sqlite" and url.database:
+            return _url(Path(url.database))
+    except (ArgumentError, ValueError):
+        pass
+    raise InputError(
+        "WHICHROAD_DATABASE: not understood; give a file's path or postgresql://USER:PASSWORD@HOST/DATABASE"
+    )
+
+
+def _sqlite(url: URL) -> Engine:
+    path = Path(url.database or "")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.exists():
+        path.touch(mode=0o600)  # positions are personal data; SQLite gives its side files the same mode
+    engine = create_engine(
+        url, hide_parameters=True, connect_args={"timeout": _BUSY_TIMEOUT_S, "isolation_level": None}
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        for pragma in _PRAGMAS:
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _postgresql(url: URL) -> Engine:
+    return create_engine(
+        url.set(query={"connect_timeout": str(_CONNECT_TIMEOUT_S), **url.query}),
+        paramstyle=PARAMSTYLES["postgresql"],
+        hide_parameters=True,
+        pool_pre_ping=True,
+    )

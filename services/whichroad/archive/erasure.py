@@ -1,0 +1,55 @@
+"""Erasing a vehicle, and the tombstones that keep a replay from bringing it back."""
+
+from collections.abc import Iterable
+from hashlib import sha256
+
+from sqlalchemy import Connection, delete, func, select
+
+from whichroad.archive import observations, schema
+from whichroad.archive.bulk import Bulk, upsert
+
+_table = schema.erasures
+_UPSERT = upsert(_table, lambda _, new: {"erased_ms": new.erased_ms, "marker_ms": new.marker_ms})
+_FIND = Bulk(
+    [_table.c.vehicle_sha256],
+    lambda given, _: select(_table).join(given, given.c.vehicle_sha256 == _table.c.vehicle_sha256),
+)
+
+
+def erased_ms(connection: Connection, vehicles: Iterable[str]) -> dict[str, int]:
+    """For those that were ever erased, the time up to which what was received must not be stored."""
+    if connection.scalar(select(_table.c.erased_ms).limit(1)) is None:
+        return {}
+    by_digest = {_digest(vehicle): vehicle for vehicle in vehicles}
+    found = _FIND.fetch(connection, [(digest,) for digest in by_digest])
+    return {by_digest[row.vehicle_sha256]: row.erased_ms for row in found}
+
+
+def erase(connection: Connection, vehicle: str, through_ms: int, marker_ms: int = -1) -> dict[str, int]:
+    """Delete the vehicle's rows and count them by table.
+
+    `marker_ms` is the time of the ERASE row that asks for it. A row that was obeyed before deletes nothing,
+    since what is stored now came after it.
+    """
+    name, digest = vehicle.encode(), _digest(vehicle)
+    known = connection.execute(select(_table).where(_table.c.vehicle_sha256 == digest)).first()
+    if known and 0 <= marker_ms <= known.marker_ms:
+        return {}
+    # The clock of the gateway that stamped the stored rows may run ahead of the one that stamped the erasure.
+    stamps = [
+        connection.scalar(select(func.max(table.c.received_ms)).where(table.c.vehicle == name)) or 0
+        for table in (schema.vehicles, schema.trips)
+    ]
+    if known:
+        stamps.append(known.erased_ms)
+        marker_ms = max(marker_ms, known.marker_ms)
+    deleted = {
+        table.name: connection.execute(delete(table).where(table.c.vehicle == name)).rowcount
+        for table in (schema.vehicles, schema.trips, schema.spans, schema.mileage)
+    }
+    _UPSERT.execute(connection, [(digest, max(through_ms, *stamps), marker_ms)])
+    return deleted | {schema.observations.name: observations.erase(connection, name)}
+
+
+def _digest(vehicle: str) -> bytes:
+    return sha256(vehicle.encode()).digest()

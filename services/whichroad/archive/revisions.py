@@ -1,0 +1,169 @@
+"""Applying spans to the stored routes, and keeping the sums over them in step."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+
+import numpy as np
+from sqlalchemy import CTE, Connection, Delete, Select, delete, func, select, tuple_
+
+from whichroad.archive import mileage, schema
+from whichroad.archive.bulk import Bulk, upsert
+from whichroad.archive.packing import PackedSpan, pack, unpack
+from whichroad.archive.selection import EARLIEST_MS, LATEST_MS
+from whichroad.messages.routes import RoadClass, Routes, Spans
+from whichroad.messages.table import Column
+
+TripKey = tuple[bytes, int]
+
+
+@dataclass(slots=True)
+class Trip:
+    """A row of the table `trips`."""
+
+    vehicle: bytes
+    trip: int
+    revision: int = -1
+    received_ms: int = 0
+    start_ms: int = LATEST_MS
+    end_ms: int = EARLIEST_MS
+    camera: int = 0
+    map: bytes = b""
+    model: bytes = b""
+    fix_count: int = 0
+    distance_mm: int = 0
+    motorway_mm: int = 0
+
+
+_spans, _trips = schema.spans, schema.trips
+_trip_row = attrgetter(*_trips.c.keys())
+
+
+def _find_trips(given: CTE, _: str) -> Select:
+    return select(_trips).join(given, (given.c.vehicle == _trips.c.vehicle) & (given.c.trip == _trips.c.trip))
+
+
+def _find_overlapped(given: CTE, _: str) -> Select:
+    # Stored spans are disjoint, so of those that start earlier only the last can reach into a range.
+    earlier = _spans.alias("earlier")
+    last_before = select(func.max(earlier.c.start_ms)).where(
+        earlier.c.vehicle == given.c.vehicle, earlier.c.start_ms <= given.c.start_ms
+    )
+    first_ms = func.coalesce(last_before.correlate(given).scalar_subquery(), given.c.start_ms)
+    return (
+        select(_spans)
+        .join_from(given, _spans, _spans.c.vehicle == given.c.vehicle)
+        .where(_spans.c.start_ms >= first_ms, _spans.c.start_ms < given.c.end_ms)
+        .where(_spans.c.end_ms > given.c.start_ms)
+    )
+
+
+def _delete_spans(given: CTE, _: str) -> Delete:
+    return delete(_spans).where(tuple_(_spans.c.vehicle, _spans.c.start_ms).in_(select(given)))
+
+
+_FIND_TRIPS = Bulk(_trips.primary_key, _find_trips)
+_PUT_TRIPS = upsert(
+    _trips, lambda _, new: {spec.name: new[spec.name] for spec in _trips.c if not spec.primary_key}
+)
+_FIND_OVERLAPPED = Bulk([_spans.c.vehicle, _spans.c.start_ms, _spans.c.end_ms], _find_overlapped)
+_DELETE_SPANS = Bulk(_spans.primary_key, _delete_spans)
+_INSERT_SPANS = upsert(_spans)
+
+
+def apply(connection: Connection, routes: Routes, wanted: Column) -> None:
+    """Store the `wanted` spans, but for those whose trip has already reached their revision.
+
+    Revisions are compared within a trip, so that a reconciler that lost its state is still heard.
+    """
+    packed, rows = pack(routes), np.flatnonzero(wanted).tolist()
+    trips = _load_trips(connection, {(packed[row].vehicle, packed[row].trip) for row in rows})
+    fresh = [packed[row] for row in _advance(trips, packed, routes.spans, rows)]
+    if not fresh:
+        return
+    overlapped = _FIND_OVERLAPPED.fetch(connection, _ranges(fresh))
+    stale = list({row[:2]: PackedSpan._make(row) for row in overlapped}.values())
+    current = _overlay([*sorted(stale), *fresh])
+    _DELETE_SPANS.execute(connection, [span[:2] for span in stale])
+    _INSERT_SPANS.execute(connection, current)
+
+    trips |= _load_trips(connection, {(span.vehicle, span.trip) for span in stale} - trips.keys())
+    for spans, sign in ((stale, -1), (current, 1)):
+        if spans:
+            changed = unpack(spans)
+            length_mm = mileage.add(connection, changed, sign)
+            _add_to_trips([trips[span.vehicle, span.trip] for span in spans], changed, length_mm, sign)
+    _PUT_TRIPS.execute(connection, list(map(_trip_row, trips.values())))
+
+
+def _load_trips(connection: Connection, keys: set[TripKey]) -> dict[TripKey, Trip]:
+    stored = {row[:2]: Trip(*row) for row in _FIND_TRIPS.fetch(connection, sorted(keys))}
+    return stored | {key: Trip(*key) for key in keys - stored.keys()}
+
+
+def _advance(
+    trips: dict[TripKey, Trip], packed: list[PackedSpan], spans: Spans, rows: list[int]
+) -> list[int]:
+    """Bring each trip up to its last span. Returns the rows that were news."""
+    revision, received_ms, camera = spans.revision.tolist(), spans.received_ms.tolist(), spans.camera.tolist()
+    news = []
+    for row in rows:
+        trip = trips[packed[row].vehicle, packed[row].trip]
+        if revision[row] > trip.revision:
+            trip.revision, trip.received_ms = revision[row], max(trip.received_ms, received_ms[row])
+            trip.camera = camera[row] or trip.camera
+            trip.map, trip.model = spans.map[row].encode(), spans.model[row].encode() or trip.model
+            news.append(row)
+    return news
+
+
+def _ranges(spans: Iterable[PackedSpan]) -> list[tuple[bytes, int, int]]:
+    """The time that the spans cover, in as few ranges as possible."""
+    ranges: list[tuple[bytes, int, int]] = []
+    for vehicle, start_ms, end_ms in sorted(span[:3] for span in spans):
+        if ranges and ranges[-1][0] == vehicle and start_ms <= ranges[-1][2]:
+            ranges[-1] = (vehicle, ranges[-1][1], max(end_ms, ranges[-1][2]))
+        else:
+            ranges.append((vehicle, start_ms, end_ms))
+    return ranges
+
+
+def _overlay(spans: Iterable[PackedSpan]) -> list[PackedSpan]:
+    """What is left when each span in turn replaces what lies in its range."""
+    by_vehicle: dict[bytes, list[PackedSpan]] = defaultdict(list)
+    for span in spans:
+        if span.start_ms >= span.end_ms:
+            continue
+        laid, later = by_vehicle[span.vehicle], []
+        while laid and laid[-1].end_ms > span.start_ms:
+            old = laid.pop()
+            if old.start_ms >= span.end_ms:
+                later.append(old)
+                continue
+            if old.end_ms > span.end_ms:
+                later.append(old.part(span.end_ms, old.end_ms))
+            if old.start_ms < span.start_ms:
+                laid.append(old.part(old.start_ms, span.start_ms))
+        laid += [span, *reversed(later)]
+    return [span for laid in by_vehicle.values() for span in laid]
+
+
+def _add_to_trips(trip_of_span: Sequence[Trip], routes: Routes, length_mm: Column, sign: int) -> None:
+    stretches, of_stretch, of_fix = routes.stretches, routes.span_of_stretches(), routes.span_of_fixes()
+    on_motorway = stretches.road_class == RoadClass.MOTORWAY
+    count = len(trip_of_span)
+    span_of_time = np.concatenate([of_fix, of_stretch, of_stretch])
+    times_ms = np.concatenate([routes.fixes.time_ms, stretches.start_ms, stretches.end_ms])
+    first_ms, last_ms = np.full(count, LATEST_MS), np.full(count, EARLIEST_MS)
+    np.minimum.at(first_ms, span_of_time, times_ms)
+    np.maximum.at(last_ms, span_of_time, times_ms)
+    sums = [
+        np.bincount(of_stretch, mm, count).astype(np.int64) for mm in (length_mm, length_mm * on_motorway)
+    ]
+    per_span = np.column_stack([first_ms, last_ms, sign * np.column_stack([routes.spans.fix_count, *sums])])
+    for trip, (start_ms, end_ms, fixes, mm, motorway_mm) in zip(trip_of_span, per_span.tolist(), strict=True):
+        trip.start_ms, trip.end_ms = min(trip.start_ms, start_ms), max(trip.end_ms, end_ms)
+        trip.fix_count += fixes
+        trip.distance_mm += mm
+        trip.motorway_mm += motorway_mm

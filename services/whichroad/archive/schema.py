@@ -1,0 +1,128 @@
+"""The archive's tables.
+
+Names are UTF-8 bytes, which both databases sort alike and which may hold the NUL that PostgreSQL's text
+refuses. Enums are the numbers of `whichroad.messages`.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Integer,
+    LargeBinary,
+    MetaData,
+    SmallInteger,
+    Table,
+)
+
+VERSION = 1
+QUARTER_HOUR_MS = 15 * 60 * 1000  # every time zone's midnight falls on one
+
+metadata = MetaData()
+
+
+def _key(name: str, kind: Any = BigInteger) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _required(name: str, kind: Any = BigInteger) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+versions = Table("whichroad_schema", metadata, _key("version", Integer))
+
+# The latest that is known of each vehicle. Its position and its scene may come from different observations.
+vehicles = Table(
+    "vehicles",
+    metadata,
+    _key("vehicle", LargeBinary),
+    _required("seen_ms"),  # orders updates: the observation's time, but no later than it was received
+    _required("received_ms"),
+    Column("time_ms", BigInteger),
+    Column("lat", Double),
+    Column("lon", Double),
+    Column("speed_mps", Double),
+    Column("heading_deg", Double),
+    Column("status", SmallInteger),
+    Column("way_id", BigInteger),
+    Column("name", LargeBinary),
+    Column("road_class", SmallInteger),
+    Column("p_motorway", Double),
+    Column("road_lat", Double),
+    Column("road_lon", Double),
+    Column("scene_ms", BigInteger),
+    Column("scene", SmallInteger),
+    Column("camera", SmallInteger),
+    sqlite_with_rowid=False,
+)
+
+trips = Table(
+    "trips",
+    metadata,
+    _key("vehicle", LargeBinary),
+    _key("trip"),
+    _required("revision"),
+    _required("received_ms"),
+    _required("start_ms"),
+    _required("end_ms"),
+    _required("camera", SmallInteger),
+    _required("map", LargeBinary),
+    _required("model", LargeBinary),
+    _required("fix_count"),
+    _required("distance_mm"),
+    _required("motorway_mm"),
+)
+
+# A vehicle's spans never overlap: a newer one has been cut out of those that it replaced.
+spans = Table(
+    "spans",
+    metadata,
+    _key("vehicle", LargeBinary),
+    _key("start_ms"),
+    _required("end_ms"),
+    _required("trip"),
+    _required("final", Boolean),
+    _required("camera", SmallInteger),
+    _required("stretches", LargeBinary),  # this and the rest are laid out in packing.py
+    _required("names", LargeBinary),
+    _required("points", LargeBinary),
+    _required("fixes", LargeBinary),
+)
+
+# Running sums over `spans`, so that a fleet's month is added up without reading them.
+mileage = Table(
+    "mileage",
+    metadata,
+    _key("vehicle", LargeBinary),
+    _key("quarter_ms"),
+    _key("trip"),
+    _key("road_class", SmallInteger),
+    _key("toll", Boolean),
+    _required("distance_mm"),
+    _required("uncertain_mm"),
+)
+
+# Keyed by the quarter hour of arrival, so that expiry and export read ranges, and then by vehicle, so that
+# erasing does too.
+observations = Table(
+    "observations",
+    metadata,
+    _key("quarter_ms"),
+    _key("vehicle", LargeBinary),
+    _key("received_ms"),
+    _key("time_ms"),
+    _key("part", SmallInteger),  # tells apart a fix, a view and an end marker of the same time
+    _required("record", LargeBinary),  # as on the `scenes` topic
+    sqlite_with_rowid=False,
+)
+
+erasures = Table(
+    "erasures",
+    metadata,
+    _key("vehicle_sha256", LargeBinary),
+    _required("erased_ms"),  # what was received up to then is never stored again
+    _required("marker_ms"),  # when the last ERASE row that came down the stream was sent; -1 before any
+)

@@ -1,0 +1,124 @@
+"""The archive as its writers see it: routes in, old rows out, and erasure."""
+
+import logging
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+
+import numpy as np
+from sqlalchemy import Connection, delete, exists, select
+
+from whichroad.archive import erasure, observations, positions, revisions, schema
+from whichroad.archive.database import Database, Unavailable
+from whichroad.messages.observations import Kind, Observations
+from whichroad.messages.routes import Routes, Spans, Status
+from whichroad.messages.table import Column
+
+DAY_MS = 24 * 3600 * 1000
+EXPIRY_INTERVAL_S = 600
+_TRIPS_PER_EXPIRY = 50  # in one transaction, so that writers never wait long
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Retention:
+    """Counted from when the data was received, so that an old track sent today is kept as long as any."""
+
+    trip_days: int = 400
+    descriptor_days: int = 30  # 0 stores no observations at all
+
+
+class Archive:
+    """`location` is a PostgreSQL URL or the path of an SQLite file. Safe to share between threads."""
+
+    def __init__(self, location: str | Path, retention: Retention = Retention()) -> None:
+        self.database = Database(location)
+        self.retention = retention
+
+    def write(self, routes: Routes) -> None:
+        """Store a batch in one transaction. Writing it again, whole or in part, changes nothing."""
+        seen, spans = routes.observations, routes.spans
+        if not len(seen) and not len(spans):
+            return
+        with self.database.writing() as connection:
+            any_erased = _obey_erase_rows(connection, seen)
+            erased_ms = erasure.erased_ms(connection, {*seen.vehicle, *spans.vehicle})
+            rows = (seen.kind <= Kind.END) & _came_after(erased_ms, seen)
+            wanted_spans = _came_after(erased_ms, spans)
+            seen, answers = seen[rows], routes.answers[rows]
+            positions.write(connection, _heard_ms(spans[wanted_spans], seen), seen, answers)
+            if wanted_spans.any():
+                revisions.apply(connection, routes, wanted_spans)
+            if self.retention.descriptor_days:
+                observations.write(connection, seen[answers.status != Status.DUPLICATE])
+        if any_erased:
+            self.database.scrub()
+
+    def erase(self, vehicle: str, now_ms: int) -> dict[str, int]:
+        """Delete a vehicle and refuse, from now on, all that it had sent. Counts the rows by table."""
+        with self.database.writing() as connection:
+            deleted = erasure.erase(connection, vehicle, now_ms)
+        self.database.scrub()
+        return deleted
+
+    def expire(self, now_ms: int) -> None:
+        """Delete what is past its retention. A trip goes whole."""
+        observations.expire(self.database, now_ms - self.retention.descriptor_days * DAY_MS)
+        before_ms = now_ms - self.retention.trip_days * DAY_MS
+        trips, vehicles = schema.trips, schema.vehicles
+        with self.database.reading() as connection:
+            old = connection.execute(select(trips).where(trips.c.received_ms < before_ms)).all()
+        for first in range(0, len(old), _TRIPS_PER_EXPIRY):
+            with self.database.writing() as connection:
+                for trip in old[first : first + _TRIPS_PER_EXPIRY]:
+                    _delete_trip(connection, trip.vehicle, trip.trip, before_ms)
+        with self.database.writing() as connection:
+            has_trips = exists().where(trips.c.vehicle == vehicles.c.vehicle)
+            connection.execute(delete(vehicles).where(vehicles.c.received_ms < before_ms, ~has_trips))
+
+    def keep_expiring(self, stop: Event) -> None:
+        """Expire now and then until `stop` is set. Run it in a thread of its own."""
+        while not stop.is_set():
+            try:
+                self.expire(time.time_ns() // 1_000_000)
+            except Unavailable as error:
+                log.warning("Old rows stay until the next try: %s", error)
+            stop.wait(EXPIRY_INTERVAL_S)
+
+    def close(self) -> None:
+        self.database.close()
+
+
+def _obey_erase_rows(connection: Connection, seen: Observations) -> bool:
+    rows = np.flatnonzero(seen.kind == Kind.ERASE).tolist()
+    for row in rows:
+        vehicle, so_far = seen.vehicle[row], seen[: row + 1]
+        through_ms = so_far.received_ms[so_far.vehicle == np.array(vehicle, object)].max()
+        erasure.erase(connection, vehicle, int(through_ms), marker_ms=int(seen.received_ms[row]))
+    return bool(rows)
+
+
+def _came_after(erased_ms: dict[str, int], rows: Observations | Spans) -> Column:
+    if not erased_ms:
+        return np.ones(len(rows), bool)
+    return rows.received_ms > np.array([erased_ms.get(vehicle, -1) for vehicle in rows.vehicle], np.int64)
+
+
+def _heard_ms(*tables: Observations | Spans) -> dict[str, int]:
+    received_ms = np.concatenate([table.received_ms for table in tables])
+    order = np.argsort(received_ms)
+    vehicles = np.concatenate([table.vehicle for table in tables])
+    return dict(zip(vehicles[order].tolist(), received_ms[order].tolist(), strict=True))
+
+
+def _delete_trip(connection: Connection, vehicle: bytes, trip: int, before_ms: int) -> None:
+    trips, spans, mileage = schema.trips.c, schema.spans.c, schema.mileage.c
+    still_old = (trips.vehicle == vehicle) & (trips.trip == trip) & (trips.received_ms < before_ms)
+    gone = connection.execute(delete(schema.trips).where(still_old).returning(trips.end_ms)).first()
+    if gone:
+        # Whatever is older has gone before, so these ranges are short.
+        for table, start_ms in ((schema.spans, spans.start_ms), (schema.mileage, mileage.quarter_ms)):
+            its_rows = (table.c.vehicle == vehicle) & (table.c.trip == trip) & (start_ms <= gone.end_ms)
+            connection.execute(delete(table).where(its_rows))
