@@ -21,3 +21,24 @@ SCENES = Topic("scenes", "observations with scenes", wire.OBSERVATIONS, 168)
 ROUTES = Topic("routes", "provisional answers and spans of route", wire.ROUTES, 168)
 
 TOPICS = {topic.name: topic for topic in (FRAMES, FEATURES, DESCRIPTORS, SCENES, ROUTES)}
+
+DEAD_LETTERS = Topic("dead-letters", "what a service could not use, with the reason", None, 168)
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str
+    reads: Topic
+    writes: Topic | None
+
+    @property
+    def checkpoints(self) -> Topic:
+        return Topic(f"{self.name}-checkpoints", f"the {self.name}'s position and state", None, None)
+
+
+EXTRACTOR = Service("extractor", FRAMES, FEATURES)
+ENCODER = Service("encoder", FEATURES, DESCRIPTORS)
+CLASSIFIER = Service("classifier", DESCRIPTORS, SCENES)
+RECONCILER = Service("reconciler", SCENES, ROUTES)
+
+SERVICES = (EXTRACTOR, ENCODER, CLASSIFIER, RECONCILER)

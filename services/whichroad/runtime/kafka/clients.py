@@ -1,0 +1,148 @@
+"""aiokafka's clients with safe settings. Every use of aiokafka's internals is in this file."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.consumer.fetcher import PartitionRecords
+from aiokafka.errors import KafkaError
+from aiokafka.producer.transaction_manager import TransactionManager
+from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
+
+from whichroad.runtime.kafka.cluster import Cluster
+
+TIMEOUT_S = 30
+FAILURES = (KafkaError, TimeoutError, ConnectionError)
+
+_BATCH_BYTES = 900_000  # under a broker's default limit
+_CLOSE_S = 3
+
+Message = tuple[bytes, bytes | None]  # a key and its value; None deletes the key
+
+# aiokafka logs each retry as an error. What fails for good is raised, and reported by the caller.
+logging.getLogger("aiokafka").addHandler(logging.NullHandler())
+
+
+class KafkaUnavailable(ConnectionError):
+    """Kafka did not answer, or refused. Trying again later may work."""
+
+
+@contextmanager
+def explained(cluster: Cluster) -> Iterator[None]:
+    try:
+        yield
+    except KafkaUnavailable:
+        raise
+    except FAILURES as error:
+        raise KafkaUnavailable(
+            f"Kafka at {cluster.bootstrap}: {describe(error)}; "
+            "check that it is up, and the WHICHROAD_KAFKA settings for its address, TLS and SASL"
+        ) from error
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, TimeoutError):
+        return "no answer in time"
+    return "cannot connect" if "Unable to bootstrap" in str(error) else str(error) or type(error).__name__
+
+
+@asynccontextmanager
+async def admin(cluster: Cluster) -> AsyncIterator[AIOKafkaAdminClient]:
+    client = AIOKafkaAdminClient(**cluster.client_settings())
+    try:
+        async with asyncio.timeout(TIMEOUT_S):
+            await client.start()
+        yield client
+    finally:
+        await client.close()
+
+
+@asynccontextmanager
+async def consumer(cluster: Cluster, **settings: Any) -> AsyncIterator[AIOKafkaConsumer]:
+    defaults = {
+        "isolation_level": "read_committed",
+        "enable_auto_commit": False,
+        "auto_offset_reset": "earliest",
+        # A rebalance while a broker restarts can assign nothing, until the next look at the metadata.
+        "metadata_max_age_ms": 5000,
+        # One fetch serves all partitions of a broker, so an idle partition delays a busy one by this much.
+        "fetch_max_wait_ms": 100,
+        "fetch_max_bytes": 16 * 2**20,
+    }
+    client = AIOKafkaConsumer(**cluster.client_settings(), **(defaults | settings))
+    try:
+        async with asyncio.timeout(TIMEOUT_S):
+            await client.start()
+        yield client
+    finally:
+        with suppress(*FAILURES):
+            await asyncio.wait_for(client.stop(), _CLOSE_S)
+        await client._client.close()
+
+
+def check_fetching(client: AIOKafkaConsumer) -> None:
+    """A consumer whose fetcher has died looks like one with nothing to read."""
+    if client._fetcher.error_future.done():
+        raise KafkaError("the fetcher has stopped")
+
+
+@asynccontextmanager
+async def producer(cluster: Cluster, transactional_id: str | None = None) -> AsyncIterator[AIOKafkaProducer]:
+    """Starting one with an id fences every earlier one with that id, and settles its last transaction."""
+    client = AIOKafkaProducer(
+        **cluster.client_settings(),
+        enable_idempotence=True,
+        transactional_id=transactional_id,
+        transaction_timeout_ms=TIMEOUT_S * 1000,
+        max_batch_size=_BATCH_BYTES,
+    )
+    try:
+        async with asyncio.timeout(TIMEOUT_S):
+            await client.start()
+        yield client
+    finally:
+        # `stop` would retry unsent batches for ever, and could deliver them behind a successor's.
+        client._closed = True
+        with suppress(*FAILURES):
+            await asyncio.wait_for(client._sender.close(), _CLOSE_S)
+        await client.client.close()
+
+
+async def send(client: AIOKafkaProducer, messages: Mapping[TopicPartition, Iterable[Message]]) -> None:
+    """Return once every message is stored. aiokafka would commit a transaction in which a send failed."""
+    receipts = []
+    for (topic, partition), its_messages in messages.items():
+        for batch in _batches(client, its_messages):
+            receipts.append(await client.send_batch(batch, topic, partition=partition))
+    for receipt in receipts:
+        await receipt
+
+
+def _batches(client: AIOKafkaProducer, messages: Iterable[Message]) -> Iterator[Any]:
+    batch = client.create_batch()
+    for key, value in messages:
+        if batch.append(timestamp=None, key=key, value=value) is None:
+            yield batch
+            batch = client.create_batch()
+            batch.append(timestamp=None, key=key, value=value)  # an empty batch takes a message of any size
+    if batch.record_count():
+        yield batch
+
+
+def _contains_abort_marker(_: PartitionRecords, batch: Iterator[Any]) -> bool:
+    """Compaction can empty a control batch (KAFKA-7467), at which aiokafka would raise for ever."""
+    marker = next(batch, None)
+    return marker is not None and bool(ControlRecord.parse(marker.key) == ABORT_MARKER)
+
+
+def _increment_sequence_number(manager: TransactionManager, partition: TopicPartition, records: int) -> None:
+    """Brokers expect a sequence to wrap to zero; aiokafka's turns negative."""
+    manager._sequence_numbers[partition] = (manager._sequence_numbers[partition] + records) % 2**31
+
+
+PartitionRecords._contains_abort_marker = _contains_abort_marker
+TransactionManager.increment_sequence_number = _increment_sequence_number

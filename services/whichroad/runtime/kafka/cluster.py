@@ -1,0 +1,96 @@
+"""Where Kafka is, how to sign in, and what this installation's topics are called."""
+
+import os
+import ssl
+from typing import Annotated, Any, Literal, Self
+
+import msgspec
+
+from whichroad.errors import InputError
+from whichroad.messages.topics import Topic
+
+_Count = Annotated[int, msgspec.Meta(ge=1, le=10_000)]
+
+
+def _variable(field: str) -> str:
+    special = {"bootstrap": "WHICHROAD_KAFKA", "prefix": "WHICHROAD_TOPIC_PREFIX"}
+    return special.get(field, f"WHICHROAD_KAFKA_{field.upper()}")
+
+
+class Cluster(msgspec.Struct, frozen=True, rename=_variable):
+    bootstrap: Annotated[str, msgspec.Meta(pattern=r"^[^,/\s]+:\d{1,5}(, ?[^,/\s]+:\d{1,5})*$")]
+    prefix: Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9._-]{0,200}$")]
+    partitions: _Count | None = None  # None takes what the topics have
+    replication: _Count | None = None  # None is three, or every broker of a smaller cluster
+    protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    username: str | None = None
+    password: str | None = None
+    ca_file: str | None = None
+    cert_file: str | None = None
+    key_file: str | None = None
+
+    @classmethod
+    def from_environment(cls, bootstrap: str, prefix: str) -> Self:
+        """The other settings have no flags, which keeps passwords out of the process list."""
+        settings = {name: value for name, value in os.environ.items() if value}
+        settings |= {_variable("bootstrap"): bootstrap, _variable("prefix"): prefix}
+        try:
+            cluster = msgspec.convert(settings, cls, strict=False)
+        except msgspec.ValidationError as error:
+            name = str(error).rpartition("$.")[2].rstrip("`")
+            raise InputError(f"{name}: {settings[name]!r} will not do; {_EXPECTED[name]}") from error
+        cluster._check_security()
+        return cluster
+
+    def __repr__(self) -> str:
+        return f"Cluster({self.bootstrap!r}, {self.prefix!r})"
+
+    def name_of(self, topic: Topic) -> str:
+        return self.prefix + topic.name
+
+    def client_settings(self) -> dict[str, Any]:
+        return {
+            "bootstrap_servers": self.bootstrap,
+            "client_id": "whichroad",
+            "security_protocol": self.protocol,
+            "ssl_context": self._tls() if self.protocol.endswith("SSL") else None,
+            "sasl_mechanism": self.sasl_mechanism,
+            "sasl_plain_username": self.username,
+            "sasl_plain_password": self.password,
+        }
+
+    def _check_security(self) -> None:
+        """Settings that the protocol ignores would leave a connection less safe than its owner believes."""
+        protocol = f"WHICHROAD_KAFKA_PROTOCOL is {self.protocol}"
+        if self.protocol.startswith("SASL"):
+            if not (self.username and self.password):
+                raise InputError(f"{protocol}; set WHICHROAD_KAFKA_USERNAME and WHICHROAD_KAFKA_PASSWORD")
+        elif self.username or self.password:
+            raise InputError(f"{protocol}, which takes no password; set it to SASL_SSL")
+        if self.protocol.endswith("SSL"):
+            self._tls()
+        elif self.ca_file or self.cert_file:
+            raise InputError(f"{protocol}, which takes no certificate; set it to SSL or SASL_SSL")
+
+    def _tls(self) -> ssl.SSLContext:
+        try:
+            context = ssl.create_default_context(cafile=self.ca_file)
+            if self.cert_file:
+                context.load_cert_chain(self.cert_file, self.key_file)
+        except OSError as error:
+            files = ", ".join(filter(None, (self.ca_file, self.cert_file, self.key_file)))
+            raise InputError(
+                f"{files}: {error.strerror}; Kafka's TLS settings must name PEM files"
+            ) from error
+        return context
+
+
+_EXPECTED = {
+    _variable("bootstrap"): "give host:port, or several with commas between",
+    _variable("prefix"): "use letters, digits, dots, hyphens and underscores",
+    _variable("partitions"): "give a number from 1 to 10000",
+    _variable("replication"): "give a number from 1 to the number of brokers",
+    _variable("protocol"): "use PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL",
+    _variable("sasl_mechanism"): "use PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512",
+}
