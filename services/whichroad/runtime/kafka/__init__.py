@@ -1,1 +1,1 @@
-"""Kafka as a bus, and the ways on and off it. aiokafka runs on a thread of its own; callers are synchronous."""
+"""Kafka as a bus, and the ways on and off it. aiokafka has its own thread; callers are synchronous."""

@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
-from typing import Any
+from threading import Event
+from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
@@ -15,7 +16,10 @@ from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 
 from whichroad.runtime.kafka.cluster import Cluster
 
+Result = TypeVar("Result")
+
 TIMEOUT_S = 30
+RETRY_S = 2
 FAILURES = (KafkaError, TimeoutError, ConnectionError)
 
 _BATCH_BYTES = 900_000  # under a broker's default limit
@@ -23,6 +27,7 @@ _CLOSE_S = 3
 
 Message = tuple[bytes, bytes | None]  # a key and its value; None deletes the key
 
+log = logging.getLogger(__name__)
 # aiokafka logs each retry as an error. What fails for good is raised, and reported by the caller.
 logging.getLogger("aiokafka").addHandler(logging.NullHandler())
 
@@ -42,6 +47,17 @@ def explained(cluster: Cluster) -> Iterator[None]:
             f"Kafka at {cluster.bootstrap}: {describe(error)}; "
             "check that it is up, and the WHICHROAD_KAFKA settings for its address, TLS and SASL"
         ) from error
+
+
+def wait_for_kafka(connect: Callable[[], Result], stop: Event) -> Result | None:
+    """For a service, which may be started before its broker. None if it is stopped first."""
+    while not stop.is_set():
+        try:
+            return connect()
+        except KafkaUnavailable as error:
+            log.warning("%s", error)
+            stop.wait(RETRY_S)
+    return None
 
 
 def describe(error: BaseException) -> str:

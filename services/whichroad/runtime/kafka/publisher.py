@@ -1,7 +1,6 @@
 """How an edge puts observations on Kafka."""
 
 import asyncio
-import time
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import Future
@@ -10,30 +9,20 @@ from functools import lru_cache
 from itertools import chain
 from typing import Self
 
-import numpy as np
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.partitioner import murmur2
 
 from whichroad.messages import wire
-from whichroad.messages.observations import Kind, Observations
+from whichroad.messages.observations import Observations
 from whichroad.messages.topics import FRAMES, Topic
+from whichroad.runtime.clock import TICK_S, tick
 from whichroad.runtime.kafka import clients
 from whichroad.runtime.kafka.clients import KafkaUnavailable, Message
 from whichroad.runtime.kafka.cluster import Cluster
 from whichroad.runtime.kafka.loop import LoopThread
 from whichroad.runtime.kafka.topics import ensure_topics
 
-TICK_S = 5.0
-
 Addressed = dict[TopicPartition, list[Message]]
-
-
-def now_ms() -> int:
-    return time.time_ns() // 1_000_000
-
-
-def received_now(batch: Observations) -> Observations:
-    return batch.with_columns(received_ms=np.full(len(batch), now_ms()))
 
 
 @lru_cache(maxsize=2**17)
@@ -66,7 +55,7 @@ class Publisher:
         self._ticking = self._loop.submit(self._tick_every(tick_s)) if tick_s else None
 
     def publish(self, batch: Observations, topic: Topic = FRAMES) -> None:
-        """Return once the batch is durable. `received_ms` is sent as it is: see `received_now`."""
+        """Return once the batch is durable. `received_ms` is sent as it is: see `clock.received_now`."""
         self.submit(batch, topic).result()
 
     def submit(self, batch: Observations, topic: Topic = FRAMES) -> Future[None]:
@@ -143,9 +132,8 @@ class Publisher:
     async def _tick_every(self, tick_s: float) -> None:
         while True:
             await asyncio.sleep(tick_s)
-            tick = Observations.of(1, kind=Kind.TICK, received_ms=now_ms())
             with suppress(KafkaUnavailable):  # the next tick says all that this one would have
-                await asyncio.wrap_future(self.submit(tick))
+                await asyncio.wrap_future(self.submit(tick()))
 
     async def _disconnect(self) -> None:
         await asyncio.sleep(0)  # lets calls that came just before this one take their place in the queue

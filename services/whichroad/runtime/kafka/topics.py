@@ -39,7 +39,8 @@ async def count_partitions(cluster: Cluster, topics: Sequence[Topic]) -> int:
     for name in map(cluster.name_of, topics):
         if name not in found:
             raise InputError(
-                f"Kafka at {cluster.bootstrap} has no topic {name}; start the services, or check --topic-prefix"
+                f"Kafka at {cluster.bootstrap} has no topic {name}; "
+                "start the services, or check --topic-prefix"
             )
     return _shared_count(cluster, found)
 
