@@ -7,3 +7,7 @@ class DescriptorError(ValueError):
 
 class OversizedError(DescriptorError):
     """An image past the stated limits."""
+
+
+class UnavailableError(OSError):
+    """A package or a file of weights that a codebook needs is missing. No frame is to blame."""

@@ -1,0 +1,1 @@
+"""The parts that descriptors are made of. Each turns pixels into a vector of fixed length."""

@@ -1,0 +1,60 @@
+"""Models by name or path, and the camera stages that run on them."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from libdescriptor.codebook import Codebook
+from libdescriptor.errors import DescriptorError
+from libdescriptor.stored import MAX_STORED_BYTES
+from whichroad.classifier.model import Model
+from whichroad.classifier.stage import SceneClassifier, plain_name
+from whichroad.encoder.stage import Encoder
+from whichroad.errors import InputError
+from whichroad.extractor.stage import Extractor
+from whichroad.messages.observations import SCENES
+
+SHIPPED = ("default", "research")
+SHIPPED_FOLDER = Path(__file__).parent.parent / "models"
+
+# A codebook's id to its model, or None if there is none. "" asks for the one for frames that name none.
+ModelLookup = Callable[[str], Model | None]
+
+
+def open_model(name_or_path: str | Path) -> Model:
+    """A shipped model by its name, or a model file. Raises InputError."""
+    path = SHIPPED_FOLDER / f"{name_or_path}.npz" if str(name_or_path) in SHIPPED else Path(name_or_path)
+    remedy = f"give a file written by `whichroad train`, or one of {', '.join(SHIPPED)}"
+    try:
+        with path.open("rb") as file:
+            return Model.from_bytes(file.read(MAX_STORED_BYTES))
+    except OSError as error:
+        raise InputError(f"{name_or_path}: cannot read the model ({error.strerror}); {remedy}") from None
+    except DescriptorError as error:
+        raise InputError(f"{name_or_path}: {error}; {remedy}") from None
+
+
+def lookup_of(default: Model, *others: Model) -> ModelLookup:
+    """Where several models share a codebook, the first wins."""
+    return ({model.codebook.id: model for model in reversed((default, *others))} | {"": default}).get
+
+
+def require_scenes(model: Model) -> None:
+    """Refuse a model, such as one for object crops, that could never say anything about the road."""
+    if not any(plain_name(name) in SCENES for name in model.classes):
+        raise InputError(
+            f"model {model.id}: none of its classes ({', '.join(model.classes)}) is a road scene; "
+            f"train it with labels among {', '.join(SCENES)}"
+        )
+
+
+def camera_stages(models: Model | ModelLookup) -> tuple[Extractor, Encoder, SceneClassifier]:
+    """OpenCV and numba are loaded when the extractor meets its first frame, and by no other stage."""
+    if isinstance(models, Model):
+        require_scenes(models)
+    lookup = lookup_of(models) if isinstance(models, Model) else models
+
+    def codebooks(name: str) -> Codebook | None:
+        model = lookup(name)
+        return None if model is None else model.codebook
+
+    return Extractor(codebooks), Encoder(codebooks), SceneClassifier(lookup)

@@ -1,0 +1,163 @@
+"""Labelled images: a folder for each class, or a CSV."""
+
+import csv
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from libdescriptor.errors import DescriptorError
+from libdescriptor.frames import MAX_IMAGE_BYTES, shrink_encoded
+from whichroad.classifier.stage import plain_name
+from whichroad.errors import InputError
+from whichroad.messages.observations import UNKNOWN_SCENE
+from whichroad.training.progress import Progress
+
+IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp"})
+_DELIMITERS = ",;\t"
+_MAX_TITLE_LINES = 20
+
+
+@dataclass(frozen=True)
+class Example:
+    path: Path
+    labels: tuple[str, ...]  # the main one first
+    group: str  # examples of one group, such as a drive, stay on one side of every split
+    columns: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        return self.labels[0]
+
+
+def read_examples(data: Path, conditions: Sequence[str] = ()) -> list[Example]:
+    """Conditions are `column=a,b` or `column!=a,b`, and all must hold. Raises InputError."""
+    if not data.exists():
+        raise InputError(
+            f"{data}: no such file or folder; give a folder for each class, or a CSV with path,label"
+        )
+    examples = _one_spelling(_from_folders(data) if data.is_dir() else _from_csv(data))
+    for condition in conditions:
+        examples = _select(examples, condition, data)
+    if not examples:
+        raise InputError(
+            f"{data}: no labelled images; give a folder for each class, or a CSV with path,label"
+        )
+    if any(plain_name(label) == UNKNOWN_SCENE for example in examples for label in example.labels):
+        raise InputError(
+            f"{data}: the label {UNKNOWN_SCENE} is reserved; rename it or leave those images out"
+        )
+    return _merge_repeats(examples)
+
+
+def read_frame(path: Path) -> bytes:
+    """Raises DescriptorError, also for a file that cannot be read."""
+    try:
+        with path.open("rb") as file:
+            return shrink_encoded(file.read(MAX_IMAGE_BYTES + 1))
+    except OSError as error:
+        raise DescriptorError(f"cannot read the image ({error.strerror})") from None
+
+
+def frames_of(examples: Sequence[Example], progress: Progress) -> Iterator[tuple[Example, bytes]]:
+    """A bad image is reported and skipped."""
+    for example in progress.over("images", examples):
+        try:
+            yield example, read_frame(example.path)
+        except DescriptorError as error:
+            progress.warn(f"{example.path}: {error}; skipped")
+
+
+def images_under(folder: Path) -> list[Path]:
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in IMAGE_SUFFIXES
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+
+
+def _from_folders(data: Path) -> Iterator[Example]:
+    """CLASS/image or CLASS/DRIVE/image."""
+    for folder in sorted(data.iterdir()):
+        if folder.is_dir() and not folder.name.startswith((".", "__")):
+            for path in images_under(folder):
+                drive = path.relative_to(folder).parts[0] if path.parent != folder else ""
+                yield Example(
+                    path, (folder.name,), drive or str(path), {"label": folder.name, "drive": drive}
+                )
+
+
+def _from_csv(data: Path) -> Iterator[Example]:
+    try:
+        lines = data.read_text(encoding="utf-8-sig").splitlines(keepends=True)
+        for number, row in _rows(lines, data):
+            if not row.get("path") or not row.get("label"):
+                raise InputError(
+                    f"{data}, line {number}: a path and a label are needed; fill them or delete the row"
+                )
+            path = data.parent / row["path"].replace("\\", "/")
+            also = filter(None, map(str.strip, row.get("also", "").split("|")))
+            yield Example(path, (row["label"], *also), row.get("drive") or row.get("group") or str(path), row)
+    except (UnicodeDecodeError, csv.Error):
+        raise InputError(f"{data}: not a CSV file in UTF-8; save it as CSV UTF-8") from None
+
+
+def _rows(lines: list[str], data: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    for skipped, line in enumerate(lines[:_MAX_TITLE_LINES]):
+        reader = csv.reader(
+            lines[skipped:], delimiter=max(_DELIMITERS, key=line.count), skipinitialspace=True
+        )
+        header = [plain_name(name) for name in next(reader)]
+        if {"path", "label"} <= set(header):
+            break
+    else:
+        raise InputError(f"{data}: no header with the columns path and label; add one")
+    if repeated := [name for name in header if name and header.count(name) > 1]:
+        raise InputError(f"{data}: the column {repeated[0]} appears twice; remove one")
+    for row in reader:
+        cells = [cell.strip() for cell in row]
+        if any(cells[len(header) :]):
+            raise InputError(
+                f"{data}, line {skipped + reader.line_num}: more cells than columns; quote any commas"
+            )
+        if any(cells) and list(map(plain_name, cells)) != header:
+            yield (
+                skipped + reader.line_num,
+                dict.fromkeys(header, "") | dict(zip(header, cells, strict=False)),
+            )
+
+
+def _one_spelling(examples: Iterable[Example]) -> list[Example]:
+    """Labels that differ only in case or separators are one class, spelled as it first appears."""
+    spellings: dict[str, str] = {}
+    return [
+        replace(
+            example, labels=tuple(spellings.setdefault(plain_name(name), name) for name in example.labels)
+        )
+        for example in examples
+    ]
+
+
+def _merge_repeats(examples: list[Example]) -> list[Example]:
+    """An image listed twice is one example with both labels, so that no split can part the two."""
+    merged: dict[Path, Example] = {}
+    for example in examples:
+        first = merged.get(example.path, example)
+        merged[example.path] = replace(first, labels=tuple(dict.fromkeys(first.labels + example.labels)))
+    return list(merged.values())
+
+
+def _select(examples: list[Example], condition: str, data: Path) -> list[Example]:
+    name, equals, listed = condition.partition("=")
+    column, wanted = plain_name(name.removesuffix("!")), not name.endswith("!")
+    if not equals:
+        raise InputError(f"--where {condition}: expected column=value or column!=value")
+    if examples and column not in examples[0].columns:
+        raise InputError(
+            f"{data}: --where names the column {column}; use one of {', '.join(examples[0].columns)}"
+        )
+    values = set(map(plain_name, listed.split(",")))
+    kept = [example for example in examples if (plain_name(example.columns[column]) in values) == wanted]
+    if examples and not kept:
+        raise InputError(f"{data}: no row is left by --where {condition}; check its spelling")
+    return kept

@@ -1,0 +1,111 @@
+"""Labelled images to a model. Images are read as they are needed, so that memory stays flat."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+
+import numpy as np
+
+from libdescriptor.codebook import Codebook
+from libdescriptor.errors import DescriptorError
+from libdescriptor.pooling import Pooler
+from libdescriptor.stored import Floats
+from whichroad.classifier.model import Model
+from whichroad.errors import InputError
+from whichroad.training.augmentation import as_another_camera
+from whichroad.training.coding import fit_code
+from whichroad.training.dataset import Example, frames_of, read_frame
+from whichroad.training.descriptors import Descriptor, descriptor_named
+from whichroad.training.fitting import MAX_FITTED_ROWS, fit_classifier
+from whichroad.training.progress import QUIET, Progress
+
+_VOCABULARY_IMAGES = 300
+_CODE_ROWS = 6000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    descriptor: str = "gist-sfv"
+    classifier: str = "svm"
+    code_bytes: int = 48
+    quantiser: str = "auto"
+    augment: int = 0  # altered copies of each image
+    seed: int = 0
+    terms: str = ""
+
+
+def train(examples: Sequence[Example], recipe: Recipe, progress: Progress = QUIET) -> Model:
+    """A bad or blank image is reported and left out. Raises InputError."""
+    descriptor = descriptor_named(recipe.descriptor)
+    if len(labels := {example.label for example in examples}) < 2:
+        raise InputError(
+            f"every image has the label {', '.join(labels)}; training needs at least two classes"
+        )
+    random = np.random.default_rng(recipe.seed)
+    shuffled = [examples[row] for row in random.permutation(len(examples))]
+    pooler = fit_pooler(descriptor, shuffled, recipe.seed, progress)
+    stream = _pooled(shuffled, pooler, recipe.augment, random, progress)
+    sample = list(islice(stream, _CODE_ROWS))
+    if len(sample) < 2:
+        raise InputError("fewer than two images show anything; check that they are not black or blank")
+    code = fit_code(
+        np.array([pooled for _, pooled in sample]),
+        recipe.code_bytes,
+        recipe.quantiser,
+        descriptor.alike,
+        recipe.seed,
+    )
+    codebook = Codebook(recipe.descriptor, pooler.to_arrays(), *code)
+
+    used, codes = [], []
+    for example, pooled in chain(sample, stream):
+        used.append(example)
+        codes.append(codebook.encode(codebook.projection(pooled)[None])[0])
+    del sample
+    if len(used) > MAX_FITTED_ROWS:
+        progress.warn(
+            f"fitting on {MAX_FITTED_ROWS:,} of {len(used):,} views, thinning the largest classes first"
+        )
+    classifier = fit_classifier(
+        codebook,
+        np.array(codes),
+        [example.labels for example in used],
+        [example.group for example in used],
+        recipe.seed,
+        kind=recipe.classifier,
+        terms=recipe.terms,
+        progress=progress,
+    )
+    originals = Counter({example.path: example.label for example in used}.values())
+    return Model(
+        codebook, replace(classifier, examples=tuple(originals[name] for name in classifier.classes))
+    )
+
+
+def fit_pooler(descriptor: Descriptor, shuffled: Sequence[Example], seed: int, progress: Progress) -> Pooler:
+    """From the first readable images. Bad ones are reported later, when all are read."""
+    progress.advance("vocabulary", 0, 1)
+    frames = [frame for _, frame in islice(frames_of(shuffled, QUIET), _VOCABULARY_IMAGES)]
+    if not frames:
+        try:
+            read_frame(shuffled[0].path)
+        except DescriptorError as error:
+            raise InputError(
+                f"{shuffled[0].path}: {error}, nor can any other be used; check the paths"
+            ) from None
+    pooler = descriptor.fit(frames, seed)
+    progress.advance("vocabulary", 1, 1)
+    return pooler
+
+
+def _pooled(
+    examples: Sequence[Example], pooler: Pooler, copies: int, random: np.random.Generator, progress: Progress
+) -> Iterator[tuple[Example, Floats]]:
+    for example, frame in frames_of(examples, progress):
+        pooled = pooler(frame)
+        if np.isnan(pooled).any():
+            progress.warn(f"{example.path}: the image is black, blank or blown out; skipped")
+            continue
+        altered: Iterable[Floats] = [pooler(as_another_camera(frame, random)) for _ in range(copies)]
+        yield from ((example, view) for view in (pooled, *altered) if np.isfinite(view).all())
