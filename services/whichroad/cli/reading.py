@@ -1,0 +1,118 @@
+"""The options of every command that reads tracks."""
+
+import functools
+import inspect
+import math
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from whichroad.errors import InputError
+from whichroad.formats.reading.options import DateOrder, ReadOptions, SpeedUnit
+from whichroad.formats.zones import zone_named
+
+Tracks = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="TRACK...",
+        help="CSV, GPX, NMEA or GeoJSON files, gzipped or not; video; folders; or - for standard input.",
+        show_default=False,
+    ),
+]
+
+
+def _option(name: str, metavar: str | None, help_: str, panel: str = "Reading tracks", **more: Any) -> Any:
+    variable = "WHICHROAD_" + name.upper().replace("-", "_")
+    return typer.Option(
+        f"--{name}", envvar=variable, metavar=metavar, help=help_, rich_help_panel=panel, **more
+    )
+
+
+def _footage(name: str, metavar: str | None, help_: str) -> Any:
+    return _option(name, metavar, help_, "Reading footage")
+
+
+def reading_options(
+    columns: Annotated[
+        list[str] | None,
+        _option("columns", "ROLE=NAME,...", "Columns by name or number, such as lat=Y,lon=X,time=3."),
+    ] = None,
+    timezone: Annotated[
+        str | None, _option("timezone", "ZONE", "Of times that name none, such as Europe/Lisbon; else UTC.")
+    ] = None,
+    speed_unit: Annotated[
+        SpeedUnit | None, _option("speed-unit", None, "Of speeds that name none.", case_sensitive=False)
+    ] = None,
+    date_order: Annotated[
+        DateOrder | None, _option("date-order", None, "Of dates such as 01/02/2024.", case_sensitive=False)
+    ] = None,
+    day: Annotated[
+        datetime | None,
+        _option("date", "YYYY-MM-DD", "Of a track that has only times of day.", formats=["%Y-%m-%d"]),
+    ] = None,
+    encoding: Annotated[
+        str | None, _option("encoding", "NAME", "Of text that is not Unicode, such as cp1252.")
+    ] = None,
+    vehicle: Annotated[
+        str | None, _option("vehicle", "NAME", "For files that name none; else each is named after its file.")
+    ] = None,
+    no_camera: Annotated[bool, _footage("no-camera", None, "Use GPS alone.")] = False,
+    video: Annotated[
+        Path | None, _footage("video", "PATH", "A clip, or a folder of clips, that goes with the track.")
+    ] = None,
+    start: Annotated[str | None, _footage("start", "TIME", "When the video's first frame was taken.")] = None,
+    clock_offset: Annotated[
+        float, _footage("clock-offset", "SECONDS", "Added to the camera's clock to give GPS time.")
+    ] = 0.0,
+    frame_interval: Annotated[
+        float, _footage("frame-interval", "SECONDS", "Between the frames taken from video.")
+    ] = ReadOptions.frame_interval_s,
+) -> ReadOptions:
+    if not 0.1 <= frame_interval <= 3600:
+        raise InputError(f"--frame-interval must be from 0.1 to 3600 seconds, not {frame_interval:g}")
+    if not math.isfinite(clock_offset) or abs(clock_offset) > 2e9:
+        raise InputError(f"--clock-offset must be a number of seconds, not {clock_offset:g}")
+    try:
+        "a".encode(encoding or "utf-8")
+    except LookupError:
+        raise InputError(f"--encoding: {encoding!r} is unknown; try cp1252, latin-1 or shift-jis") from None
+    return ReadOptions(
+        columns=_roles(columns or []),
+        timezone=zone_named(timezone) if timezone else None,
+        speed_unit=speed_unit,
+        date_order=date_order,
+        day=day.date() if day else None,
+        encoding=encoding,
+        vehicle=vehicle,
+        camera=not no_camera,
+        video=video,
+        start=start,
+        clock_offset_s=clock_offset,
+        frame_interval_s=frame_interval,
+    )
+
+
+def _roles(lists: list[str]) -> dict[str, str]:
+    pairs = [pair.partition("=") for text in lists for pair in text.split(",") if pair.strip()]
+    if wrong := [role for role, equals, _ in pairs if not equals]:
+        raise InputError(f"--columns: {wrong[0]!r} is not ROLE=NAME; write it like lat=Y,lon=X,time=3")
+    return {role.strip().lower(): name.strip() for role, _, name in pairs}
+
+
+def reads_tracks(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options above, gathered into its parameter `reading: ReadOptions`."""
+    shared = inspect.signature(reading_options).parameters
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != "reading"]
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared.values())]
+
+    @functools.wraps(command)
+    def with_options(**given: Any) -> None:
+        reading = reading_options(**{name: given.pop(name) for name in shared})
+        command(**given, reading=reading)
+
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_options

@@ -1,0 +1,1 @@
+"""The parts of `formats.tracks.read_tracks`."""
