@@ -13,7 +13,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from whichroad.archive import mileage, observations, reading, tables
 from whichroad.archive.database import Database, Unavailable
-from whichroad.archive.queries import DistanceQuery, FixQuery, Period, StretchQuery, TripQuery, VehicleQuery
+from whichroad.archive.queries import FixQuery, MileageQuery, Period, StretchQuery, TripQuery, VehicleQuery
 from whichroad.archive.responses import PRIVATE, Outflow, Resource, download, respond
 from whichroad.archive.schema import QUARTER_HOUR_MS
 from whichroad.archive.selection import Selection
@@ -111,7 +111,7 @@ def _add_tables(router: APIRouter, database: Database) -> None:
         return respond(request, query, Resource("fixes", fix_rows, _points), frames)
 
     @router.get("/mileage")
-    def mileage_by_day(request: Request, query: Annotated[DistanceQuery, Query()]) -> Response:
+    def mileage_by_day(request: Request, query: Annotated[MileageQuery, Query()]) -> Response:
         """Distance by vehicle, day, road class and toll, as in mileage.csv."""
         selection = query.selection()
         if (query.start and selection.from_ms % QUARTER_HOUR_MS) or (
@@ -120,9 +120,13 @@ def _add_tables(router: APIRouter, database: Database) -> None:
             raise InputError(
                 "from, to: mileage is kept by quarter hour; give dates, or times such as 08:15:00"
             )
-        rows = partial(mileage_rows, options=query.options())
-        resource = Resource("mileage", rows, lambda rows, _: features(rows, pl.Series([b""] * len(rows))))
-        return respond(request, query, resource, mileage.by_day(database, selection, query.zone()))
+        frames, unused = mileage.by_day(database, selection, query.zone()), []
+        if query.per == "period":
+            frames, unused = map(mileage.over_all_days, frames), ["day"]
+        resource = Resource(
+            "mileage", lambda sums: mileage_rows(sums, query.options()).drop(unused), _no_shapes
+        )
+        return respond(request, query, resource, frames)
 
 
 def _add_map(router: APIRouter, archive: Archive, road_map: RoadMap | None) -> None:
@@ -146,6 +150,10 @@ def _add_map(router: APIRouter, archive: Archive, road_map: RoadMap | None) -> N
 
 def _points(rows: pl.DataFrame, _: pl.DataFrame) -> pl.Series:
     return point_features(rows)
+
+
+def _no_shapes(rows: pl.DataFrame, _: pl.DataFrame) -> pl.Series:
+    return features(rows, pl.Series([b""] * len(rows)))
 
 
 def _trip_lines(database: Database, trips: pl.DataFrame) -> pl.Series:

@@ -12,7 +12,7 @@ from whichroad.archive import schema
 from whichroad.archive.bulk import Bulk, upsert
 from whichroad.archive.database import Database
 from whichroad.archive.schema import QUARTER_HOUR_MS
-from whichroad.archive.selection import Selection, vehicle_groups
+from whichroad.archive.selection import EARLIEST_MS, Selection, vehicle_groups
 from whichroad.formats.results.mileage import added_up, local_days, tally
 from whichroad.messages.routes import Routes
 from whichroad.messages.table import Column
@@ -75,6 +75,11 @@ def by_day(database: Database, selection: Selection, zone: tzinfo) -> Iterator[p
             found = connection.execute(driven.where(trips.vehicle.in_(vehicles))).all()
             sums = _sum_days(connection, found, selection, zone)
         yield selection.from_cursor(sums.filter(pl.col("distance_mm") > 0))
+
+
+def over_all_days(sums: pl.DataFrame) -> pl.DataFrame:
+    """A frame of `by_day`, which holds whole vehicles, with its days added up."""
+    return added_up(sums.with_columns(day=0)).with_columns(key_ms=EARLIEST_MS)
 
 
 def _sum_days(

@@ -67,6 +67,10 @@ class DistanceQuery(Paged):
         return ResultOptions(self.units, self.zone())
 
 
+class MileageQuery(DistanceQuery):
+    per: Literal["day", "period"] = Field("day", description="`period` adds the days up.")
+
+
 class TripQuery(DistanceQuery):
     trip: Trip = None
 
