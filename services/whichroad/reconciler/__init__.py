@@ -1,1 +1,5 @@
-"""Scenes and GPS in, routes out."""
+"""Joins GPS with scenes on a map. docs/matching.md explains the model."""
+
+from whichroad.reconciler.stage import Reconciler
+
+__all__ = ["Reconciler"]
