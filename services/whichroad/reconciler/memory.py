@@ -83,7 +83,7 @@ PROFILE = np.dtype(
         ("parked", "?"),
     ]
 )
-BEAM = np.dtype([("profile", PROFILE), ("count", "u1"), ("hypotheses", HYPOTHESIS, (BEAM_WIDTH,))])
+BEAM = np.dtype([("profile", PROFILE), ("count", "i1"), ("hypotheses", HYPOTHESIS, (BEAM_WIDTH,))])
 
 PLACE = np.dtype([("time_ms", "i8"), ("lat", "i4"), ("lon", "i4"), ("edge", "i4")])
 # A time with no samples, which a late block may fill. An end with NO_FIX bounds it but joins no route to it.
@@ -115,8 +115,8 @@ VEHICLE = np.dtype(
         ("tried_ms", "i8"),
         ("published_ms", "i8"),  # the end of the tail that a tick published
         ("late_trips", "i8", (2,)),  # on either side of the gap being filled
-        ("examined", "u1"),
-        ("gap_count", "u1"),
+        ("examined", "i1"),
+        ("gap_count", "i1"),
         ("gaps", GAP, (MAX_GAPS,)),  # last, so that the unused ones need no room in a checkpoint
     ]
 )

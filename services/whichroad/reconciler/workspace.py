@@ -32,7 +32,7 @@ FIRST_ROAD_SLOT = 2
 DRIVE, U_TURN, STAND, HOLD, CROSS, LEAP = range(6)
 
 
-ARC = record(cost="f4", camera="f4", step="i4", source="u1", target="u1", kind="u1")
+ARC = record(cost="f4", camera="f4", step="i4", source="i1", target="i1", kind="u1")
 STEP = record(edge="i4", before="i4")  # the arcs' paths form a tree
 COLUMN = record(
     beam=BEAM,
@@ -115,7 +115,7 @@ LABEL = record(
     edge="i4", before="i4", step="i4", flags="i4", metres="f4", seconds="f4", nats="f4", seen="f4", u_turn="?"
 )
 QUEUED = record(key="f4", label="i4")
-OFFER = record(cost="f4", camera="f4", label="i4", slot="i2", source="u1", kind="u1")
+OFFER = record(cost="f4", camera="f4", label="i4", slot="i2", source="i1", kind="u1")
 SLOT = record(hypothesis=HYPOTHESIS, offer="i4", gps_offer="i4", rank="i4")
 # One for each edge of the map. Stamps rise for ever, so that nothing has to be cleared.
 MARK = record(search="i8", leg="i8", key="f4", label="i4", least=("f4", 2))
