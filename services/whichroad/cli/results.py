@@ -54,7 +54,7 @@ def result_options(
 
 def print_outcome(results: "ResultWriter") -> None:
     """Call it once the writer is closed."""
-    for warning in results.summary.warnings():
+    for warning in results.summary.warnings(results.road_map):
         typer.echo(f"warning: {warning}", err=True)
     for line in results.summary.lines(results.options):
         typer.echo(line)

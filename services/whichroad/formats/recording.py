@@ -4,6 +4,7 @@ A channel is one partition of one topic. A message is the msgpack array [key, re
 that the record arrived. The metadata, and the models that were in force, come before the first message.
 """
 
+import os
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ from mcap.exceptions import EndOfFile, McapError
 from mcap.reader import NonSeekingReader, SeekingReader
 from mcap.records import Attachment, Message, Metadata
 from mcap.stream_reader import StreamReader
-from mcap.writer import Writer
+from mcap.writer import MCAP0_MAGIC, Writer
 from zstandard import ZstdError
 
 from whichroad.errors import InputError
@@ -72,6 +73,10 @@ class RecordingWriter:
             Recorded(topic, 0, arrival_ms, vehicle.encode(), record) for arrival_ms, vehicle, record in rows
         )
 
+    def flush(self) -> None:
+        """What was added so far can be read even if this process is killed."""
+        self._writer.flush()  # type: ignore[no-untyped-call]
+
     def close(self) -> None:
         self._writer.finish()  # type: ignore[no-untyped-call]
 
@@ -105,8 +110,12 @@ class Recording:
         self.models = {item.name: item.data for item in head if isinstance(item, Attachment)}
 
     def messages(self, topic: str, *, by_arrival: bool = False) -> Iterator[Recorded]:
-        """Each partition is in order. `by_arrival` also merges the partitions by time, which is slower."""
+        """Each partition is in order. `by_arrival` also merges the partitions by time, which is slower.
+
+        That takes the index at the file's end. Without one the order is that in which they were recorded.
+        """
         with self._open() as stream:
+            by_arrival = by_arrival and _is_finished(stream)
             reader = (SeekingReader if by_arrival else NonSeekingReader)(stream, validate_crcs=True)
             found = reader.iter_messages([topic], log_time_order=by_arrival)
             for _, channel, message in found if by_arrival else self._to_cut(found):
@@ -126,6 +135,13 @@ class Recording:
                 yield stream
             except (McapError, ZstdError, struct.error, msgspec.DecodeError, ValueError, KeyError) as error:
                 raise InputError(f"{self.path}: not a recording, or a damaged one ({error})") from error
+
+
+def _is_finished(stream: IO[bytes]) -> bool:
+    stream.seek(-len(MCAP0_MAGIC), os.SEEK_END)
+    end = stream.read()
+    stream.seek(0)
+    return end == MCAP0_MAGIC
 
 
 def in_batches(messages: Iterable[Recorded]) -> Iterator[list[Recorded]]:

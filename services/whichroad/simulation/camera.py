@@ -10,15 +10,16 @@ import numpy as np
 from whichroad.messages.table import Column
 
 RUN_S = 60  # for this long a camera shows neighbouring photos of one drive, so its mistakes come in runs
+_SCENES = {"road": "local", "settlement": "local"}
 
 
 @cache
 def stored_views() -> tuple[str, dict[str, Column]]:
     """The codebook's id, and the descriptors of each scene in the order the photos were taken."""
     descriptors = defaultdict(list)
-    with files(__package__).joinpath("demo_views.csv").open(encoding="utf-8") as file:
+    with files("whichroad.simulation").joinpath("demo_views.csv").open(encoding="utf-8") as file:
         for row in csv.DictReader(file):
-            descriptors[row["label"]].append(bytes.fromhex(row["descriptor"]))
+            descriptors[_SCENES.get(row["label"], row["label"])].append(bytes.fromhex(row["descriptor"]))
     return row["codebook"], {scene: np.array(codes, object) for scene, codes in descriptors.items()}
 
 

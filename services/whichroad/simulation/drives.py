@@ -35,7 +35,7 @@ class Truth(Table):
 
 
 def simulate(
-    vehicles: int, seed: int = 1, conditions: Conditions | None = None
+    vehicles: int, seed: int = 1, conditions: Conditions | None = None, first: int = 0
 ) -> tuple[Observations, Truth]:
     """One drive for each vehicle, vehicle after vehicle. No drive depends on how many there are."""
     drives = [
@@ -45,7 +45,7 @@ def simulate(
             np.random.default_rng([seed, number]),
             conditions,
         )
-        for number in range(vehicles)
+        for number in range(first, first + vehicles)
     ]
     return Observations.concat([seen for seen, _ in drives]), Truth.concat([truth for _, truth in drives])
 

@@ -1,10 +1,16 @@
 """An endless simulated fleet, for live demonstrations and load tests."""
 
+import math
+from collections.abc import Callable
+from threading import Event
+
 import numpy as np
 
 from whichroad.messages.observations import Observations
+from whichroad.runtime import clock
 from whichroad.simulation.drives import Conditions, drive, vehicle_name
 
+_FEED_EVERY_S = 0.25
 _AHEAD_MS = 20_000
 _LONGEST_BREAK_MS = 10_000
 
@@ -32,6 +38,18 @@ class LiveFleet:
             self._prepare(now_ms + _AHEAD_MS)
         due, self._ready = _cut(self._ready, now_ms)
         return due
+
+    def feed(
+        self, publish: Callable[[Observations], object], stop: Event, duration_s: float | None = None
+    ) -> int:
+        """Publish rows as the clock reaches them, until `stop` or for `duration_s`. Returns their number."""
+        end_ms = math.inf if duration_s is None else clock.now_ms() + 1000 * duration_s
+        sent = 0
+        while not stop.wait(_FEED_EVERY_S) and clock.now_ms() < end_ms:
+            if len(due := self.until(clock.now_ms())):
+                publish(clock.received_now(due))
+                sent += len(due)
+        return sent
 
     def _prepare(self, until_ms: int) -> None:
         parts = [self._ready]

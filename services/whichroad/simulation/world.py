@@ -57,7 +57,7 @@ class Way:
         """What a camera sees from it."""
         if self.motorway:
             return "tunnel" if self.tunnel else "highway"
-        return "settlement" if self.limit_kmh <= 50 else "road"
+        return "local"
 
     @cached_property
     def points(self) -> Column:
@@ -149,6 +149,14 @@ def _streets(town: int) -> Iterator[Way]:
     ):
         for row in (1, 2):
             yield Way("residential", lane, 30, (corner(column, row), corner(column, row + 1)))
+
+
+def is_generated(path: Path) -> bool:
+    """Whether `path` is a map from `write_map`, and so nobody's own."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b'generator="whichroad"' in file.read(200)
 
 
 def write_map(path: Path) -> Path:

@@ -1,25 +1,26 @@
 """Fitting the projection and the quantiser that bring a pooled vector down to a number of bytes."""
 
-import warnings
+from dataclasses import replace
 
 import numpy as np
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import randomized_svd
 
 from libdescriptor.projection import Projection, Standardisation
 from libdescriptor.quantisers import ProductQuantiser, ScalarQuantiser
 from libdescriptor.stored import Floats
 from whichroad.errors import InputError
+from whichroad.training.vocabularies import fit_words
 
 Code = tuple[Standardisation | Projection, ScalarQuantiser | ProductQuantiser]
 
 PAPER_BITS = 3
 PAPER_HALF_WIDTH = 3.5
 
-_BITS = 4
+_PCA_BITS = 4
 _PCA_HALF_WIDTH = 3.0  # deviations
-_RUN = 2  # components for each product quantiser's index
+_PRODUCT_BITS = 8
+_PRODUCT_FEATURES = 128
+_MAX_RUN = 6
 
 
 def fit_code(pooled: Floats, code_bytes: int, quantiser: str, alike: bool, seed: int) -> Code:
@@ -51,29 +52,33 @@ def paper_code(
 
 
 def pca_code(pooled: Floats, standardisation: Standardisation, code_bytes: int, seed: int) -> Code:
-    projection = _fit_projection(pooled, standardisation, code_bytes * 8 // _BITS, seed)
+    projection = _fit_projection(pooled, standardisation, code_bytes * 8 // _PCA_BITS, seed)
     deviations = projection(pooled).std(axis=0)
     deviations[-1] = deviations.max()  # unfamiliar images leave far more out than those in training
-    return projection, ScalarQuantiser(_BITS, _PCA_HALF_WIDTH * np.maximum(deviations, 1e-3))
+    return projection, ScalarQuantiser(_PCA_BITS, _PCA_HALF_WIDTH * np.maximum(deviations, 1e-3))
 
 
 def product_code(pooled: Floats, standardisation: Standardisation, code_bytes: int, seed: int) -> Code:
-    runs = code_bytes * 8 // _BITS
-    projection = _fit_projection(pooled, standardisation, runs * _RUN, seed)
-    features = projection(pooled).reshape(len(pooled), runs, _RUN)
-    features = np.tile(features, (-(-(2**_BITS) // len(pooled)), 1, 1))  # no fewer rows than centroids
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        centroids = [
-            KMeans(2**_BITS, random_state=seed).fit(features[:, run]).cluster_centers_ for run in range(runs)
-        ]
-    return projection, ProductQuantiser(np.array(centroids, np.float32))
+    """Each run pairs strong components with weak ones, so that no index is wasted on a run of little variance."""
+    runs = code_bytes * 8 // _PRODUCT_BITS
+    width = int(np.clip(_PRODUCT_FEATURES // runs, 2, _MAX_RUN))
+    by_strength = _fit_projection(pooled, standardisation, runs * width, seed)
+    order = np.arange(runs * width).reshape(width, runs).T.ravel()[:-1]  # the remainder stays last
+    projection = replace(by_strength, components=by_strength.components[order])
+    features = projection(pooled).reshape(len(pooled), runs, width)
+    centroids = [fit_words(features[:, run], 2**_PRODUCT_BITS, seed, rounds=20) for run in range(runs)]
+    return projection, ProductQuantiser(np.array(centroids))
 
 
 def _fit_projection(pooled: Floats, standardisation: Standardisation, size: int, seed: int) -> Projection:
-    """Components that the data cannot support are zero, so that the code keeps its length."""
-    standard = standardisation(pooled)
+    """Components that the data cannot support are zero, so that the code keeps its length.
+
+    Rows that the components were fitted to leave less out than new ones will. Keeping the last quarter apart
+    shows the classifier both kinds, or it would take every new image for an unfamiliar one.
+    """
+    standard = standardisation(pooled[: len(pooled) * 3 // 4])
     components = np.zeros((size - 1, standard.shape[1]), np.float32)
-    found = min(size - 1, len(standard) // 2, standard.shape[1])
+    found = min(size - 1, -(-len(standard) // 4), standard.shape[1])
     components[:found] = randomized_svd(standard, found, n_iter=4, random_state=seed)[2]
     remainders = Projection(standardisation, components, 0)(pooled)[:, -1]
     return Projection(standardisation, components, float(remainders.mean()))

@@ -14,6 +14,7 @@ class ResultOptions:
     units: Literal["km", "mi"] = "km"
     day_zone: tzinfo = UTC  # where the days of the mileage begin and end
     gpx: bool = False
+    notes: tuple[str, ...] = ()  # shown at the top of the report
 
     def __post_init__(self) -> None:
         if self.units not in METRES_PER_UNIT:

@@ -7,24 +7,28 @@ import polars as pl
 
 from whichroad.formats.results.options import ResultOptions
 from whichroad.messages.routes import Camera, RoadClass, Status
+from whichroad.roads import RoadMap
 
 
 @dataclass
 class Summary:
     fixes_by_vehicle: Counter[str] = field(default_factory=Counter)
-    off_map_by_vehicle: Counter[str] = field(default_factory=Counter)
+    by_vehicle: dict[Status, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     statuses: Counter[Status] = field(default_factory=Counter)
     distance_mm: Counter[RoadClass] = field(default_factory=Counter)
+    first_off_map: tuple[float, float] = (0, 0)  # latitude and longitude
     toll_mm: int = 0
     uncertain_mm: int = 0
     ignored_cameras: dict[str, set[Camera]] = field(default_factory=lambda: defaultdict(set))
 
     def add_fixes(self, fixes: pl.DataFrame) -> None:
+        if not self.statuses[Status.OFF_MAP]:
+            for position in fixes.filter(status=Status.OFF_MAP.value).select("lat", "lon").head(1).rows():
+                self.first_off_map = position
         for vehicle, status, camera, count in fixes.group_by("vehicle", "status", "camera").len().iter_rows():
             self.fixes_by_vehicle[vehicle] += count
             self.statuses[Status(status)] += count
-            if status == Status.OFF_MAP:
-                self.off_map_by_vehicle[vehicle] += count
+            self.by_vehicle[Status(status)][vehicle] += count
             if camera > Camera.TRUSTED:
                 self.ignored_cameras[vehicle].add(Camera(camera))
 
@@ -47,20 +51,19 @@ class Summary:
             if status != Status.MATCHED
         ]
         return [
-            f"{_counted(len(self.fixes_by_vehicle), 'vehicle')}, {matched:,} of {total:,} fixes matched"
+            f"{_counted(len(self.fixes_by_vehicle), 'vehicle', 'vehicles')}, {matched:,} of {total:,} fixes matched"
             + (f" ({', '.join(rest)})" if rest else ""),
             f"{distance(self.distance_mm.total())} driven: {distance(self.distance_mm[RoadClass.MOTORWAY])} "
             f"on motorways, {distance(self.toll_mm)} on toll roads, {distance(self.uncertain_mm)} uncertain, "
             f"{distance(self.distance_mm[RoadClass.UNMATCHED])} unmatched",
         ]
 
-    def warnings(self) -> list[str]:
+    def warnings(self, road_map: RoadMap | None = None) -> list[str]:
         warnings = []
-        if self.off_map_by_vehicle:
-            off_map = self.off_map_by_vehicle
+        if off_map := self.by_vehicle[Status.OFF_MAP]:
             warnings.append(
-                f"{off_map.total():,} fixes of {_some(list(off_map))} lie off the map; "
-                "use a map extract that covers them"
+                f"{_counted(off_map.total(), 'fix', 'fixes')} of {_some(list(off_map))} "
+                f"{'lies' if off_map.total() == 1 else 'lie'} off the map{_where(*self.first_off_map, road_map)}"
             )
         for camera in (Camera.FROZEN, Camera.COVERED, Camera.WRONG):
             if vehicles := [vehicle for vehicle, flags in self.ignored_cameras.items() if camera in flags]:
@@ -68,8 +71,18 @@ class Summary:
         return warnings
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def _where(lat: float, lon: float, road_map: RoadMap | None) -> str:
+    first, remedy = f", the first at lat {lat:.3f}, lon {lon:.3f}", "use a map that covers the track"
+    if road_map is None:
+        return f"{first}; {remedy}"
+    south, west, north, east = road_map.bounds
+    if south <= lon <= north and west <= lat <= east:
+        remedy = "latitude and longitude seem to be swapped; name them with --columns"
+    return f"{first} (the map covers lat {south:.3f} to {north:.3f}, lon {west:.3f} to {east:.3f}); {remedy}"
+
+
+def _counted(count: int, one: str, several: str) -> str:
+    return f"{count:,} {one if count == 1 else several}"
 
 
 def _some(vehicles: list[str], named: int = 3) -> str:

@@ -2,15 +2,16 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from itertools import takewhile
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Self
 
 import polars as pl
 
 from whichroad.errors import InputError
+from whichroad.formats.report.page import Report
 from whichroad.formats.results import gpx
 from whichroad.formats.results.geojson import GeoJsonWriter
 from whichroad.formats.results.mileage import added_up, daily_sums, mileage_rows
@@ -21,10 +22,13 @@ from whichroad.formats.results.summary import Summary
 from whichroad.formats.results.tables import fix_rows, stretch_rows, write_csv
 from whichroad.formats.spill import RUN_ROWS
 from whichroad.messages.routes import Routes
+from whichroad.roads import RoadMap
 
 FILES = ("fixes.csv", "stretches.csv", "mileage.csv", "routes.geojson", "report.html")
 GPX_FILE = "routes.gpx"
 _SLICE_ROWS = 20_000  # stretches turned into text at a time
+
+Progress = Callable[[int, int], object]
 
 
 class ResultWriter:
@@ -38,21 +42,24 @@ class ResultWriter:
         self,
         folder: Path,
         options: ResultOptions | None = None,
-        road_map: Any = None,
+        road_map: RoadMap | None = None,
         run_rows: int = RUN_ROWS,
     ) -> None:
         self.folder = folder
         self.options = options or ResultOptions()
         self.summary = Summary()
-        self._road_map = road_map
+        self.road_map = road_map
         self._ledger = Ledger(folder, run_rows)
         self._closed = False
+        self._fix_count = 0
         self._created = _prepare(folder)
 
     def add(self, routes: Routes) -> None:
         self._ledger.add(routes)
+        self._fix_count += len(routes.fixes) + len(routes.set_aside)
 
-    def close(self) -> Summary:
+    def close(self, progress: Progress = lambda done, total: None) -> Summary:
+        """Write the files. `progress` hears how many fixes are written, and of about how many."""
         if self._closed:
             return self.summary
         try:
@@ -60,7 +67,7 @@ class ResultWriter:
                 names = (*FILES, GPX_FILE) if self.options.gpx else FILES
                 with ExitStack() as stack:
                     files = {name: stack.enter_context(Path(draft, name).open("wb")) for name in names}
-                    self._write(files)
+                    self._write(files, progress)
                     for file in files.values():
                         file.flush()
                         os.fsync(file.fileno())
@@ -91,15 +98,17 @@ class ResultWriter:
         else:
             self.close()
 
-    def _write(self, files: dict[str, IO[bytes]]) -> None:
+    def _write(self, files: dict[str, IO[bytes]], progress: Progress) -> None:
         geojson = GeoJsonWriter(files["routes.geojson"])
         tracks = gpx.GpxWriter(files[GPX_FILE]) if self.options.gpx else None
-        joiner, sums = RunJoiner(), []
+        joiner, report, sums = RunJoiner(), Report(self.road_map), []
         for fixes, pieces, last in _marking_last(self._ledger.settled()):
+            progress(self.summary.statuses.total(), self._fix_count)
             write_csv(fix_rows(fixes), files["fixes.csv"])
             self.summary.add_fixes(fixes)
             sums.append(daily_sums(pieces, self.options.day_zone))
             joined = joiner.add(pieces, last)
+            report.add(fixes, joined)
             rows = stretch_rows(joined)
             write_csv(rows, files["stretches.csv"])
             for start in range(0, len(joined), _SLICE_ROWS):
@@ -110,6 +119,7 @@ class ResultWriter:
         mileage = added_up(pl.concat(sums))
         self.summary.add_mileage(mileage)
         write_csv(mileage_rows(mileage, self.options), files["mileage.csv"])
+        report.write(files["report.html"], mileage, self.summary, self.options)
         geojson.finish()
         if tracks:
             tracks.finish()

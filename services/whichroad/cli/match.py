@@ -1,0 +1,101 @@
+"""The `match` command."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from whichroad.cli.options import Model
+from whichroad.cli.progress import Advance, progress_bar
+from whichroad.cli.reading import Tracks, reads_tracks
+from whichroad.cli.results import DayZone, Gpx, Out, Units, print_outcome, result_options
+from whichroad.errors import InputError
+from whichroad.formats.reading.options import ReadOptions
+from whichroad.formats.reading.problems import Problems, quoted
+
+if TYPE_CHECKING:
+    from whichroad.messages.stage import Reject
+
+MapFile = Annotated[
+    Path,
+    typer.Argument(
+        metavar="MAP", help="An OpenStreetMap extract: .osm.pbf, .osm or .osm.gz.", show_default=False
+    ),
+]
+Threads = Annotated[
+    int | None,
+    typer.Option(
+        envvar="WHICHROAD_THREADS", min=1, max=1024, show_default="one a core", help="For large input."
+    ),
+]
+
+_DROPPED_VIEWS = {
+    "unknown_codebook": "descriptors refused: they are of another codebook; give --model the one that made them",
+    "corrupt_view": "views skipped: corrupt",
+    "oversized_view": "views skipped: too large",
+}
+
+
+@reads_tracks
+def match(
+    map_file: MapFile,
+    tracks: Tracks,
+    out: Out,
+    reading: ReadOptions,
+    model: Model = "default",
+    units: Units = "km",
+    day_zone: DayZone = None,
+    gpx: Gpx = False,
+    threads: Threads = None,
+) -> None:
+    """Find the roads that tracks or footage followed, and write routes, mileage and a report."""
+    from threadpoolctl import threadpool_limits
+
+    from whichroad.formats.results import ResultWriter
+    from whichroad.formats.tracks import read_tracks
+    from whichroad.reconciler import Reconciler
+    from whichroad.roads import open_map
+    from whichroad.runtime.models import camera_stages, open_model
+    from whichroad.runtime.parallel import routes_of, usable_cores
+
+    options = result_options(units, day_zone, gpx, reading.timezone)
+    _refuse_to_replace(tracks, out)
+    camera = camera_stages(open_model(model)) if reading.camera else ()
+    problems = Problems()
+    try:
+        with progress_bar() as advance, threadpool_limits(1):
+            advance("Opening the map", 0, 0)
+            road_map = open_map(map_file)
+            with ResultWriter(out, options, road_map) as results:
+                batches = read_tracks(tracks, reading, problems, _in_words(advance))
+                for step in routes_of(
+                    batches, camera, lambda: Reconciler(road_map), threads or usable_cores()
+                ):
+                    results.add(step.output)
+                    _count(step.rejects, problems)
+                results.close(lambda done, total: advance("Writing", done, total))
+    finally:
+        for line in problems.lines():
+            typer.echo(line, err=True)
+    print_outcome(results)
+
+
+def _in_words(advance: Advance) -> Advance:
+    return lambda phase, done, total: advance("Reading" if phase == "reading" else "Matching", done, total)
+
+
+def _refuse_to_replace(tracks: Sequence[Path], out: Path) -> None:
+    from whichroad.formats.results.writer import FILES, GPX_FILE
+
+    results = {(out / name).resolve() for name in (*FILES, GPX_FILE)}
+    for track in tracks:
+        if track.resolve() in results:
+            raise InputError(f"{track}: the results would replace this track; choose another --out")
+
+
+def _count(rejects: "Sequence[Reject]", problems: Problems) -> None:
+    for reject in rejects:
+        if reject.reason in _DROPPED_VIEWS and not isinstance(reject.record, bytes):
+            vehicle = f"vehicle {quoted(reject.record.vehicle[0])}"
+            problems.count(vehicle, _DROPPED_VIEWS[reject.reason], reject.detail)

@@ -1,0 +1,29 @@
+"""A progress bar on standard error."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+Advance = Callable[[str, int, int], None]
+
+
+@contextmanager
+def progress_bar() -> Iterator[Advance]:
+    """Gives `advance(phase, done, total)`, where a total of 0 is unknown. Only a terminal gets a bar."""
+    if not sys.stderr.isatty():
+        yield lambda phase, done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        current = "", bar.add_task("", total=None)
+
+        def advance(phase: str, done: int, total: int) -> None:
+            nonlocal current
+            if phase != current[0]:
+                bar.remove_task(current[1])
+                current = phase, bar.add_task(phase, total=total or None)
+            bar.update(current[1], completed=done, total=total or None)
+
+        yield advance

@@ -1,0 +1,141 @@
+"""From many requests to few durable writes: whatever arrives during one write shares the next."""
+
+import asyncio
+import hashlib
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import NamedTuple
+
+from fastapi import HTTPException
+
+from whichroad.messages.observations import Kind, Observations
+from whichroad.runtime.clock import TICK_S, received_now, tick
+
+RETRY_AFTER_S = 5
+MAX_WAITING_BYTES = 16 * 2**20
+_ROW_BYTES = 100  # what a row costs besides its payload
+_RECEIPT_BYTES = 8
+_RECEIPTS_KEPT = 16  # a sender repeats only the requests that it still has open
+
+log = logging.getLogger(__name__)
+
+Receipts = Mapping[str, bytes | None]
+# Makes the rows durable, with the changed receipts if it can keep those, or raises StoreError.
+Store = Callable[[Observations, Receipts], Awaitable[None]]
+
+
+class StoreError(Exception):
+    """Nothing can be stored for now. Senders see the message."""
+
+
+def try_later(status: int, problem: str) -> HTTPException:
+    return HTTPException(status, f"{problem}; send it again later", {"Retry-After": str(RETRY_AFTER_S)})
+
+
+class _Request(NamedTuple):
+    rows: Observations
+    stored: asyncio.Future[bool]
+
+
+class Intake:
+    """`receipts` holds digests of each vehicle's latest requests, by which one sent again is known."""
+
+    def __init__(self, store: Store, receipts: Mapping[str, bytes] = {}) -> None:
+        self.problem = ""  # why the latest write failed
+        self._store = store
+        self._receipts = dict(receipts)
+        self._waiting: list[_Request] = []
+        self._waiting_bytes = 0
+        self._writer: asyncio.Task[None] | None = None
+
+    async def submit(self, rows: Observations) -> bool:
+        """Return once one vehicle's rows are durable: False if they already were. Raises a 429 or a 503."""
+        if self._waiting_bytes >= MAX_WAITING_BYTES:
+            raise try_later(429, "too much is waiting to be stored")
+        if not rows.received_ms[0]:
+            rows = received_now(rows)
+        request = _Request(rows, asyncio.get_running_loop().create_future())
+        self._waiting.append(request)
+        self._waiting_bytes += len(rows) * _ROW_BYTES + sum(map(len, filter(None, rows.payload)))
+        if self._writer is None:
+            self._writer = asyncio.create_task(self._write_while_waiting())
+        return await request.stored
+
+    @asynccontextmanager
+    async def ticking(self, _: object = None) -> AsyncIterator[None]:
+        """A lifespan that tells the reconciler the time, and so also keeps `problem` up to date."""
+        ticks = asyncio.create_task(self._tick())
+        try:
+            yield
+        finally:
+            ticks.cancel()
+            if self._writer:
+                await self._writer
+
+    async def _tick(self) -> None:
+        while True:
+            with suppress(HTTPException):
+                await self.submit(tick())
+            await asyncio.sleep(TICK_S)
+
+    async def _write_while_waiting(self) -> None:
+        while self._waiting:
+            group, self._waiting, self._waiting_bytes = self._waiting, [], 0
+            outcomes, problem = [], ""
+            try:
+                outcomes = await self._write([request.rows for request in group])
+            except StoreError as error:
+                problem = str(error)
+            except Exception:
+                log.exception("Could not store a group of requests")
+                problem = "the server could not store it"
+            self._note(problem)
+            for k, request in enumerate(group):
+                if request.stored.cancelled():
+                    continue
+                if problem:
+                    request.stored.set_exception(try_later(503, problem))
+                else:
+                    request.stored.set_result(outcomes[k])
+        self._writer = None
+
+    async def _write(self, group: list[Observations]) -> list[bool]:
+        changed: dict[str, bytes | None] = {}
+        is_new = [self._receive(rows, changed) for rows in group]
+        if any(is_new):
+            fresh = [rows for rows, new in zip(group, is_new, strict=True) if new]
+            await self._store(Observations.concat(fresh), changed)
+        elif self.problem:
+            raise StoreError(self.problem)
+        for vehicle, receipts in changed.items():
+            if receipts is None:
+                self._receipts.pop(vehicle, None)
+            else:
+                self._receipts[vehicle] = receipts
+        return is_new
+
+    def _receive(self, rows: Observations, changed: dict[str, bytes | None]) -> bool:
+        vehicle, kind = rows.vehicle[0], rows.kind[0].item()
+        if kind == Kind.ERASE:
+            changed[vehicle] = None
+        elif kind != Kind.TICK:
+            kept, receipt = changed.get(vehicle, self._receipts.get(vehicle)) or b"", _receipt(rows)
+            if receipt in kept:
+                return False
+            changed[vehicle] = (receipt + kept)[: _RECEIPT_BYTES * _RECEIPTS_KEPT]
+        return True
+
+    def _note(self, problem: str) -> None:
+        if problem and problem != self.problem:
+            log.error("Refusing data: %s", problem)
+        elif self.problem and not problem:
+            log.warning("Taking data again")
+        self.problem = problem
+
+
+def _receipt(rows: Observations) -> bytes:
+    """By content, not by sequence number: a sender that starts counting afresh must lose nothing."""
+    columns = (rows.kind, rows.time_ms, rows.lat, rows.lon)
+    content = b"".join([*(column.tobytes() for column in columns), *filter(None, rows.payload)])
+    return hashlib.blake2b(content, digest_size=_RECEIPT_BYTES).digest()

@@ -1,0 +1,47 @@
+"""A SQLite file that one process owns and that survives a power cut: the log's and the spool's."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from whichroad.errors import InputError
+
+_SETTINGS = """
+PRAGMA locking_mode = EXCLUSIVE;
+PRAGMA auto_vacuum = INCREMENTAL;
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = FULL;
+PRAGMA secure_delete = ON;
+"""
+
+
+def open_database(path: Path, kind: str, version: int, schema: str) -> sqlite3.Connection:
+    """Open or create the file, readable by its owner alone. Threads that share it must take turns."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not path.exists():  # closing any descriptor of an open file would drop SQLite's lock on it
+        path.touch(0o600)
+    database = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
+    try:
+        database.executescript(_SETTINGS)
+        [found] = database.execute("PRAGMA user_version").fetchone()
+        if not found:
+            database.executescript(f"BEGIN; {schema}; PRAGMA user_version = {version}; COMMIT")
+    except sqlite3.Error as error:
+        database.close()
+        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            raise InputError(f"{path}: another process is using it; stop that, or use another folder") from error
+        raise InputError(
+            f"{path}: cannot open it as a {kind} ({error}); check the disk, or move the file away to start afresh"
+        ) from error
+    if found not in (0, version):
+        database.close()
+        raise InputError(f"{path}: a {kind} of version {found}, and this build reads {version}; upgrade whichroad")
+    return database
+
+
+@contextmanager
+def transaction(database: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
+    database.execute("BEGIN IMMEDIATE")
+    with database:
+        yield database

@@ -1,0 +1,213 @@
+"""The bus of `serve`: every topic, each stage's state and the dead letters in one SQLite file.
+
+A topic has one reader, so a commit deletes what it consumed. The log holds only work in progress, and a
+frame is gone as soon as its features exist.
+"""
+
+import sqlite3
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Lock
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import msgspec
+
+from whichroad.errors import InputError
+from whichroad.messages import wire
+from whichroad.messages.observations import Kind, Observations
+from whichroad.messages.stage import Reject, Step
+from whichroad.messages.topics import FRAMES, Topic
+from whichroad.runtime.bus import Delivery
+from whichroad.runtime.database import open_database, transaction
+from whichroad.runtime.memory import apply_state
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+VERSION = 1
+BATCH_RECORDS = 4000
+BATCH_BYTES = 4 * 2**20
+MAX_DEAD_LETTERS = 2000
+DEAD_LETTER_MS = (FRAMES.retention_h or 0) * 3_600_000  # a dead letter may hold a frame
+
+_SCHEMA = """
+CREATE TABLE chunks (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, topic TEXT NOT NULL, count INTEGER NOT NULL, records BLOB NOT NULL
+);
+CREATE INDEX chunks_by_topic ON chunks (topic, id);
+CREATE TABLE state (owner TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (owner, key));
+CREATE TABLE dead_letters (
+    id INTEGER PRIMARY KEY, time_ms INTEGER, stage TEXT, vehicle TEXT, reason TEXT, detail TEXT, record BLOB
+);
+"""
+_decode_chunk = msgspec.msgpack.Decoder(list[bytes]).decode
+
+
+class DeadLetter(NamedTuple):
+    time_ms: int
+    stage: str
+    vehicle: str
+    reason: str
+    detail: str
+    record: bytes
+
+
+class Log:
+    """Safe to share between threads. Writes are on disk when they return, and raise sqlite3.Error if not."""
+
+    def __init__(self, path: Path, batch_records: int = BATCH_RECORDS) -> None:
+        self._batch_records = batch_records
+        self._lock = Lock()
+        self._database = open_database(path, "log", VERSION, _SCHEMA)
+        self.waiting_records: Counter[str] = Counter()  # by topic
+        self.waiting_bytes = 0
+        for topic, count, size in self._database.execute(
+            "SELECT topic, sum(count), sum(length(records)) FROM chunks GROUP BY topic"
+        ):
+            self.waiting_records[topic] = count
+            self.waiting_bytes += size
+
+    def write(
+        self,
+        owner: str,
+        sink: Topic | None,
+        step: Step[Any],
+        *,
+        consumed: tuple[Topic, int] | None = None,
+        erased: Sequence[str] = (),
+    ) -> None:
+        """In one transaction: append the output, change `owner`'s state and drop a topic up to a position."""
+        records = sink.codec.encode(step.output)[1] if sink and sink.codec else []
+        chunks = [(len(chunk), msgspec.msgpack.encode(chunk)) for chunk in self._chunked(records)]
+        with self._lock:
+            with transaction(self._database) as database:
+                trimmed = self._trim(*consumed) if consumed else []
+                if sink:
+                    database.executemany(
+                        "INSERT INTO chunks VALUES (NULL, ?, ?, ?)", [(sink.name, *chunk) for chunk in chunks]
+                    )
+                self._write_state(owner, step.state)
+                if step.rejects or erased:
+                    self._write_dead_letters(owner, step.rejects, erased)
+            if sink:
+                self.waiting_records[sink.name] += len(records)
+            if consumed:
+                self.waiting_records[consumed[0].name] -= sum(count for count, _ in trimmed)
+            self.waiting_bytes += sum(len(data) for _, data in chunks) - sum(size for _, size in trimmed)
+
+    def read(self, topic: Topic) -> tuple[list[bytes], int]:
+        """The topic's oldest records, a batch at most, and the position after them."""
+        records: list[bytes] = []
+        position = size = 0
+        query = "SELECT id, count, records FROM chunks WHERE topic = ? ORDER BY id"
+        with self._reading(query, topic.name) as chunks:
+            for chunk_id, count, data in chunks:
+                size += len(data)
+                if records and (len(records) + count > self._batch_records or size > BATCH_BYTES):
+                    break
+                records += _decode_chunk(data)
+                position = chunk_id
+        return records, position
+
+    def state(self, owner: str) -> dict[str, bytes]:
+        with self._reading("SELECT key, value FROM state WHERE owner = ?", owner) as rows:
+            return dict(rows)
+
+    def dead_letters(self, limit: int = MAX_DEAD_LETTERS) -> list[DeadLetter]:
+        """Newest first."""
+        with self._reading("SELECT * FROM dead_letters ORDER BY id DESC LIMIT ?", limit) as rows:
+            return [DeadLetter(*row[1:]) for row in rows]
+
+    def tidy(self, now_ms: int) -> None:
+        """Expire dead letters, give free pages back, and empty the write-ahead file of deleted data."""
+        with self._lock:
+            self._database.execute("DELETE FROM dead_letters WHERE time_ms < ?", [now_ms - DEAD_LETTER_MS])
+            self._database.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        with self._lock:
+            self._database.close()
+
+    @contextmanager
+    def _reading(self, query: str, *values: object) -> Iterator[sqlite3.Cursor]:
+        with self._lock:
+            cursor = self._database.execute(query, values)
+            try:
+                yield cursor
+            finally:
+                cursor.close()
+
+    def _chunked(self, records: list[bytes]) -> Iterator[list[bytes]]:
+        start = size = 0
+        for k, record in enumerate(records):
+            if k - start >= self._batch_records or size >= BATCH_BYTES:
+                yield records[start:k]
+                start, size = k, 0
+            size += len(record)
+        if records:
+            yield records[start:]
+
+    def _trim(self, topic: Topic, position: int) -> list[tuple[int, int]]:
+        where, values = "FROM chunks WHERE topic = ? AND id <= ?", (topic.name, position)
+        trimmed = self._database.execute(f"SELECT count, length(records) {where}", values).fetchall()
+        self._database.execute(f"DELETE {where}", values)
+        return trimmed
+
+    def _write_state(self, owner: str, changes: Mapping[str, bytes | None]) -> None:
+        kept = [(owner, key, value) for key, value in changes.items() if value is not None]
+        self._database.executemany(
+            "INSERT INTO state VALUES (?, ?, ?) ON CONFLICT (owner, key) DO UPDATE SET value = excluded.value",
+            kept,
+        )
+        if gone := [(owner, key) for key, value in changes.items() if value is None]:
+            self._database.executemany("DELETE FROM state WHERE owner = ? AND key = ?", gone)
+
+    def _write_dead_letters(self, stage: str, rejects: Sequence[Reject], erased: Sequence[str]) -> None:
+        now_ms = time.time_ns() // 1_000_000
+        self._database.executemany(
+            "INSERT INTO dead_letters VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+            [_dead_letter(now_ms, stage, reject) for reject in rejects[-MAX_DEAD_LETTERS:]],
+        )
+        self._database.executemany("DELETE FROM dead_letters WHERE vehicle = ?", [[name] for name in erased])
+        self._database.execute(
+            "DELETE FROM dead_letters WHERE id <= (SELECT max(id) FROM dead_letters) - ?", [MAX_DEAD_LETTERS]
+        )
+
+
+def _dead_letter(now_ms: int, stage: str, reject: Reject) -> DeadLetter:
+    if isinstance(reject.record, bytes):
+        return DeadLetter(now_ms, stage, "", reject.reason, reject.detail, reject.record)
+    [vehicle], [record] = wire.OBSERVATIONS.encode(reject.record)
+    return DeadLetter(now_ms, stage, vehicle, reject.reason, reject.detail, record)
+
+
+class LogBus(Generic[In, Out]):
+    """One stage's end of the log. `poll` never waits."""
+
+    def __init__(self, log: Log, stage: str, source: Topic, sink: Topic | None) -> None:
+        if source.codec is None:
+            raise InputError(f"the topic {source.name} holds no batches")
+        self._log, self._stage, self._source, self._sink = log, stage, source, sink
+        self._decode = source.codec.decode
+        self._state = log.state(stage)
+
+    def poll(self) -> list[Delivery[In]]:
+        if not self._log.waiting_records[self._source.name]:
+            return []
+        records, position = self._log.read(self._source)
+        batch, undecodable = self._decode(records)
+        return [Delivery(batch, self._state, position, undecodable=undecodable)]
+
+    def commit(self, delivery: Delivery[In], step: Step[Out]) -> None:
+        batch = delivery.batch
+        self._log.write(
+            self._stage,
+            self._sink,
+            Step(step.output, step.state, [*delivery.undecodable, *step.rejects]),
+            consumed=(self._source, delivery.position),
+            erased=batch.vehicle[batch.kind == Kind.ERASE].tolist() if isinstance(batch, Observations) else (),
+        )
+        apply_state(self._state, step)

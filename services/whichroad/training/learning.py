@@ -1,0 +1,141 @@
+"""A classifier for a fleet's own cameras, and whether it beats the current one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from whichroad.classifier.model import Model
+from whichroad.classifier.stage import scene_scores
+from whichroad.errors import InputError
+from whichroad.messages.observations import NO_SCORE, SCENES
+from whichroad.messages.table import Column
+from whichroad.training.fitting import fit_classifier
+from whichroad.training.map_labels import HIGHWAY, LOCAL, Labelled
+from whichroad.training.progress import QUIET, Progress
+
+MIN_EXAMPLES = 20  # of a class, to learn it
+
+_HELD_OUT_SHARE = 0.3
+_MIN_HELD_OUT = 5  # examples of a class, to judge it
+_MAX_JUDGED = 50_000
+_DRAWS = 50
+_ALSO_LOCAL = "settlement"  # the map does not tell it from a country road
+
+
+@dataclass(frozen=True)
+class Errors:
+    """Shares of the held-out views. An unknown scene is a coin toss between highway and local."""
+
+    highway_or_local: float  # the mean of the two classes' error rates
+    missed: dict[str, float]  # by label: the likeliest scene is another
+
+    @property
+    def mean_missed(self) -> float:
+        return float(np.mean(list(self.missed.values())))
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The current model against one fitted without the held-out vehicles or trips."""
+
+    unit: str  # "vehicles", or "trips" where the vehicles are too few to split
+    held_groups: int
+    groups: int
+    held_examples: dict[str, int]
+    current: Errors
+    learned: Errors
+
+    @property
+    def is_gain(self) -> bool:
+        return (
+            self.learned.highway_or_local < self.current.highway_or_local
+            and self.learned.mean_missed <= self.current.mean_missed
+        )
+
+
+def try_learning(data: Labelled, current: Model, seed: int = 0, progress: Progress = QUIET) -> Trial:
+    """Raises InputError if the labels are too few to learn from and to judge by."""
+    _require_both_kinds(data, current)
+    unit, groups, held = _hold_out(data, seed)
+    learned = _fit(data, current, ~held, groups, seed, progress)
+    judged = np.random.default_rng(seed).permutation(np.flatnonzero(held))[:_MAX_JUDGED]
+    counts = {label: count for label, count in _counts(data.labels[judged]).items() if count >= _MIN_HELD_OUT}
+    judged = judged[np.isin(data.labels[judged], list(counts))]
+    before, after = (errors_of(it, data.codes[judged], data.labels[judged]) for it in (current, learned))
+    return Trial(unit, len(set(groups[held])), len(set(groups)), counts, before, after)
+
+
+def learn(data: Labelled, current: Model, trial: Trial, seed: int = 0, progress: Progress = QUIET) -> Model:
+    """Fitted on all the labels, for the current model's codebook."""
+    groups = data.vehicles if trial.unit == "vehicles" else data.trips.astype(str)
+    return _fit(data, current, np.ones(len(data), bool), groups, seed, progress)
+
+
+def errors_of(model: Model, codes: Column, labels: Column) -> Errors:
+    scores = scene_scores(model.classify(codes), model.classes).astype(np.int32)
+    local = SCENES.index(LOCAL)
+    scores[:, local] = np.maximum(scores[:, local], scores[:, SCENES.index(_ALSO_LOCAL)])
+    for_highway = (np.sign(scores[:, SCENES.index(HIGHWAY)] - scores[:, local]) + 1) / 2
+    balanced = (1 - for_highway[labels == HIGHWAY].mean() + for_highway[labels == LOCAL].mean()) / 2
+    # A scene that the map cannot name, such as an overpass, is no mistake on a motorway.
+    names = np.unique(labels)
+    named = scores[:, [SCENES.index(name) for name in names]]
+    wrong = (names[named.argmax(axis=1)] != labels) | (named.max(axis=1) == NO_SCORE)
+    return Errors(float(balanced), {name: float(wrong[labels == name].mean()) for name in names.tolist()})
+
+
+def _fit(data: Labelled, current: Model, rows: Column, groups: Column, seed: int, progress: Progress) -> Model:
+    common = [label for label, count in _counts(data.labels[rows]).items() if count >= MIN_EXAMPLES]
+    rows = rows & np.isin(data.labels, common)
+    # The codebook was fitted on the current model's data, so its terms still apply.
+    classifier = fit_classifier(
+        current.codebook,
+        data.codes[rows],
+        data.labels[rows].tolist(),
+        groups[rows],
+        seed,
+        terms=current.classifier.terms,
+        progress=progress,
+    )
+    return Model(current.codebook, classifier)
+
+
+def _hold_out(data: Labelled, seed: int) -> tuple[str, Column, Column]:
+    """The first random split that leaves enough of both kinds of road on both sides."""
+    random = np.random.default_rng(seed)
+    for unit, groups in (("vehicles", data.vehicles), ("trips", data.trips.astype(str))):
+        names, group = np.unique(groups, return_inverse=True)
+        for _ in range(_DRAWS):
+            held = (random.permutation(len(names)) < max(1, round(_HELD_OUT_SHARE * len(names))))[group]
+            if _fewest(data.labels[held]) >= _MIN_HELD_OUT and _fewest(data.labels[~held]) >= MIN_EXAMPLES:
+                return unit, groups, held
+    raise InputError(
+        "no vehicles or trips can be held out so that both sides have motorway and local roads; "
+        "give at least two trips that each drive both"
+    )
+
+
+def _require_both_kinds(data: Labelled, current: Model) -> None:
+    if not data.views and data.other_views:
+        raise InputError(
+            f"the descriptors are of codebook {data.other_views.most_common(1)[0][0]}, but the model reads "
+            f"{current.codebook.id}; give --model the one that the vehicles use"
+        )
+    if not data.views:
+        raise InputError("the input has no images or descriptors, so there is no camera to learn")
+    if _fewest(data.labels) < MIN_EXAMPLES + _MIN_HELD_OUT:
+        counts = _counts(data.labels)
+        raise InputError(
+            f"of {data.views:,} views, GPS puts {counts.get(HIGHWAY, 0):,} distinct ones surely on a motorway "
+            f"and {counts.get(LOCAL, 0):,} on local roads, and each needs {MIN_EXAMPLES + _MIN_HELD_OUT}; "
+            "give more driving, and check that the map covers it"
+        )
+
+
+def _fewest(labels: Column) -> int:
+    return int(min((labels == HIGHWAY).sum(), (labels == LOCAL).sum()))
+
+
+def _counts(labels: Column) -> dict[str, int]:
+    names, counts = np.unique(labels, return_counts=True)
+    return dict(zip(names.tolist(), counts.tolist(), strict=True))
