@@ -1,5 +1,7 @@
 """The frame: a small upright JPEG with no metadata, which every edge makes in the same way."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -48,6 +50,15 @@ def shrink_encoded(data: bytes) -> bytes:
     # JPEG can be decoded straight to a half, a quarter or an eighth of its size, several times faster.
     reads = (read for factor, read in _REDUCED_READS if header.is_jpeg and factor * scale <= 1)
     return _encode(_fit(_decode(data, next(reads, cv2.IMREAD_COLOR))))
+
+
+def read_frame(path: Path) -> bytes:
+    """Raises DescriptorError, also for a file that cannot be read."""
+    try:
+        with path.open("rb") as file:
+            return shrink_encoded(file.read(MAX_IMAGE_BYTES + 1))
+    except OSError as error:
+        raise DescriptorError(f"cannot read the image ({error.strerror})") from None
 
 
 def frame_pixels(data: bytes, *, colour: bool) -> Image:

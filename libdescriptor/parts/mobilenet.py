@@ -16,7 +16,9 @@ try:
     import safetensors.numpy
     from onnx import TensorProto, helper, numpy_helper
 except ImportError as error:
-    raise UnavailableError(f"the mobilenet descriptor needs {error.name}; install whichroad[mobilenet]") from None
+    raise UnavailableError(
+        f"the mobilenet descriptor needs {error.name}; install whichroad[mobilenet]"
+    ) from None
 
 _CHANNELS = 960
 _STAGE_BLOCKS = (2, 2, 6, 6, 1)
@@ -45,7 +47,9 @@ class MobileNet:
 
     def activations(self, rgb: Image) -> Floats:
         planes = (rgb.transpose(2, 0, 1).astype(np.float32, order="C") - _IMAGENET_MEAN) / _IMAGENET_DEVIATION
-        return np.asarray(_session(self.repository, self.sha256).run(None, {"image": planes[None]})[0]).ravel()
+        return np.asarray(
+            _session(self.repository, self.sha256).run(None, {"image": planes[None]})[0]
+        ).ravel()
 
 
 @cache

@@ -60,7 +60,9 @@ class WindowVlad:
 
     def __post_init__(self) -> None:
         require(self.components.shape[1:] == (SIFT_SIZE,) and self.windows.shape[1:] == (4,), "windows")
-        require(self.words.size and self.words.shape[::2] == (len(self.windows), len(self.components)), "words")
+        require(
+            self.words.size and self.words.shape[::2] == (len(self.windows), len(self.components)), "words"
+        )
 
     @property
     def size(self) -> int:

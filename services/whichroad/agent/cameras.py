@@ -106,7 +106,9 @@ class LiveCamera:
 
     def _open(self) -> cv2.VideoCapture:
         if "://" not in self._source:
-            return cv2.VideoCapture(int(self._source) if self._source.isdecimal() else self._source, cv2.CAP_V4L2)
+            return cv2.VideoCapture(
+                int(self._source) if self._source.isdecimal() else self._source, cv2.CAP_V4L2
+            )
         settings = [
             *(cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, _STREAM_TIMEOUT_MS),
             *(cv2.CAP_PROP_READ_TIMEOUT_MSEC, _STREAM_TIMEOUT_MS),

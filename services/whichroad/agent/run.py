@@ -69,7 +69,9 @@ class Agent:
                 elif count == 1 and self.camera:
                     self.camera.frame_at(fix.time_ms)  # a video with no start time takes the first fix's
             if not count:
-                raise InputError(f"{path}: holds no NMEA fix; for other formats use `whichroad match` or `send`")
+                raise InputError(
+                    f"{path}: holds no NMEA fix; for other formats use `whichroad match` or `send`"
+                )
             if done > count:
                 log.info("%s was read before; give another --spool to send it again", path)
             elif self._wait_while(self.spool.is_full):
@@ -79,7 +81,9 @@ class Agent:
     def _delivering(self, every_s: float, *, patient: bool) -> Iterator[None]:
         """Ends when the spool is empty, or when `stop` is set."""
         with ThreadPoolExecutor(1) as thread:
-            delivery = thread.submit(self.uplink.keep_delivering, self.spool, self.stop, every_s, patient=patient)
+            delivery = thread.submit(
+                self.uplink.keep_delivering, self.spool, self.stop, every_s, patient=patient
+            )
             delivery.add_done_callback(lambda _: self.stop.set())
             try:
                 yield

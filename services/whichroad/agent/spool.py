@@ -95,7 +95,9 @@ class Spool:
         columns = {name: [getattr(fix, name) for fix, _ in rows] for name in NmeaFix._fields}
         codes = [code for _, code in rows]
         # The vehicle's name is added on sending, so that correcting it does not strand what is waiting.
-        batch = framing.pack(framing.Batch("", 0, **columns, codebook=self._codebook, codes=codes, end_ms=end_ms))
+        batch = framing.pack(
+            framing.Batch("", 0, **columns, codebook=self._codebook, codes=codes, end_ms=end_ms)
+        )
         while self._room_bytes() < 0 and self._drop_oldest("is full"):
             pass
         try:
@@ -110,7 +112,9 @@ class Spool:
         with transaction(self._database) as database:
             if progress:
                 database.execute("REPLACE INTO progress VALUES (?, ?)", progress)
-            return database.execute("REPLACE INTO batches VALUES (?, ?)", (self._open_sequence, batch)).lastrowid
+            return database.execute(
+                "REPLACE INTO batches VALUES (?, ?)", (self._open_sequence, batch)
+            ).lastrowid
 
     def _drop_oldest(self, why: str) -> bool:
         dropped = self._database.execute(
@@ -124,7 +128,9 @@ class Spool:
         return bool(dropped)
 
     def _room_bytes(self) -> int:
-        pages, free, size = (self._one(f"PRAGMA {x}")[0] for x in ("page_count", "freelist_count", "page_size"))
+        pages, free, size = (
+            self._one(f"PRAGMA {x}")[0] for x in ("page_count", "freelist_count", "page_size")
+        )
         return int(self._limit_bytes - _OVERHEAD_BYTES - (pages - free) * size)
 
     def _close_batch(self) -> None:

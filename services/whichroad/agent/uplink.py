@@ -72,11 +72,15 @@ class Uplink:
                 stop.wait(every_s)
             except UndeliveredError as error:
                 if error.lasting and not patient:
-                    raise InputError(f"{self._client.base_url}: {error}; the data stays in the spool") from error
+                    raise InputError(
+                        f"{self._client.base_url}: {error}; the data stays in the spool"
+                    ) from error
                 if str(error) != trouble:
                     log.warning("Cannot deliver to %s (%s); spooling", self._client.base_url, error)
                 # Spread, so that a fleet does not come back all at once.
-                stop.wait(max(pause_s, min(error.retry_after_s, 10 * LONGEST_PAUSE_S)) * random.uniform(1, 1.5))
+                stop.wait(
+                    max(pause_s, min(error.retry_after_s, 10 * LONGEST_PAUSE_S)) * random.uniform(1, 1.5)
+                )
                 trouble, pause_s = str(error), min(2 * pause_s, LONGEST_PAUSE_S)
         if not trouble:
             with suppress(UndeliveredError):

@@ -22,7 +22,7 @@ class SceneClassifier:
         refinement = Refinement(batch)
         for model, named in refinement.by_codebook(View.DESCRIPTOR, self.models):
             rows, codes = refinement.payloads(named, model.codebook.code_bytes)
-            scores = _fixed_point(model.classify(codes), model.classes)
+            scores = scene_scores(model.classify(codes), model.classes)
             refinement.set(rows, view=View.SCENE, model=model.id, scores=scores)
         return refinement.step()
 
@@ -32,7 +32,7 @@ def plain_name(label: str) -> str:
     return re.sub(r"[\s_-]+", "_", label.strip().casefold())
 
 
-def _fixed_point(log_probabilities: Scores, classes: Sequence[str]) -> NDArray[np.int16]:
+def scene_scores(log_probabilities: Scores, classes: Sequence[str]) -> NDArray[np.int16]:
     """Columns in the order of SCENES. A row whose likeliest class is none of them is unknown."""
     names = [plain_name(name) for name in classes]
     is_scene = np.array([name in SCENES for name in names])

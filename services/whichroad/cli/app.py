@@ -1,10 +1,11 @@
 """The `whichroad` command."""
 
 import sys
+from collections.abc import Callable, Sequence
 
 import typer
 
-from whichroad.cli.convert import convert
+from whichroad.cli import convert, demo, images, match, train
 from whichroad.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -15,7 +16,13 @@ def whichroad() -> None:
     """Tell which road each vehicle really drove, from GPS and 48 bytes of camera per frame."""
 
 
-app.command()(convert)
+COMMANDS: dict[str, Sequence[Callable[..., None]]] = {
+    "Files": (demo.demo, match.match, convert.convert, demo.simulate),
+    "Models": (images.describe, images.classify, train.train, train.evaluate),
+}
+for panel, commands in COMMANDS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from whichroad.cli.options import DEFAULT_KAFKA, DEFAULT_TOPIC_PREFIX, Kafka, TopicPrefix
+from whichroad.cli.options import DEFAULT_KAFKA, DEFAULT_TOPIC_PREFIX, Kafka, Seed, TopicPrefix
 from whichroad.cli.progress import progress_bar
 from whichroad.cli.results import Out
 from whichroad.errors import InputError
@@ -13,7 +13,6 @@ from whichroad.errors import InputError
 Vehicles = Annotated[
     int, typer.Option(envvar="WHICHROAD_VEHICLES", min=1, max=1_000_000, help="How many to simulate.")
 ]
-Seed = Annotated[int, typer.Option(envvar="WHICHROAD_SEED", min=0, help="Each seed gives other drives.")]
 
 
 def demo(out: Out = Path("whichroad-demo"), vehicles: Vehicles = 24, seed: Seed = 1) -> None:

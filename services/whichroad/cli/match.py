@@ -31,7 +31,7 @@ Threads = Annotated[
 ]
 
 _DROPPED_VIEWS = {
-    "unknown_codebook": "descriptors refused: they are of another codebook; give --model the one that made them",
+    "unknown_codebook": "descriptors refused: another codebook made them; give its --model",
     "corrupt_view": "views skipped: corrupt",
     "oversized_view": "views skipped: too large",
 }
@@ -56,6 +56,7 @@ def match(
     from whichroad.formats.tracks import read_tracks
     from whichroad.reconciler import Reconciler
     from whichroad.roads import open_map
+    from whichroad.runtime.clock import received_now
     from whichroad.runtime.models import camera_stages, open_model
     from whichroad.runtime.parallel import routes_of, usable_cores
 
@@ -68,7 +69,7 @@ def match(
             advance("Opening the map", 0, 0)
             road_map = open_map(map_file)
             with ResultWriter(out, options, road_map) as results:
-                batches = read_tracks(tracks, reading, problems, _in_words(advance))
+                batches = map(received_now, read_tracks(tracks, reading, problems, _in_words(advance)))
                 for step in routes_of(
                     batches, camera, lambda: Reconciler(road_map), threads or usable_cores()
                 ):

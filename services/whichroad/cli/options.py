@@ -1,5 +1,6 @@
 """Options that several commands share. Each is also an environment variable."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -9,6 +10,14 @@ DEFAULT_TOPIC_PREFIX = "whichroad."
 DEFAULT_REDIS = "redis://localhost:6379"
 LOOPBACK = "127.0.0.1"
 
+Model = Annotated[
+    str,
+    Option("--model", "-m", envvar="WHICHROAD_MODEL", metavar="M", help="A shipped model's name, or a file."),
+]
+Map = Annotated[
+    Path, Option("--map", envvar="WHICHROAD_MAP", help="An OpenStreetMap extract: .osm.pbf, .osm or .osm.gz.")
+]
+Seed = Annotated[int, Option(envvar="WHICHROAD_SEED", min=0, max=2**31, help="One seed gives one result.")]
 Kafka = Annotated[
     str,
     Option(

@@ -36,7 +36,9 @@ def _token_routes(tokens: Tokens) -> APIRouter:
     router = APIRouter(tags=["operations"], dependencies=[OPERATOR_ONLY])
 
     @router.post("/api/tokens")
-    async def issue_token(name: str, role: Literal["vehicle", "fleet", "match"] = "vehicle") -> dict[str, str]:
+    async def issue_token(
+        name: str, role: Literal["vehicle", "fleet", "match"] = "vehicle"
+    ) -> dict[str, str]:
         """A token that writes the vehicle `name`, writes any vehicle, or only calls the OSRM endpoint."""
         name = check_vehicle(name)
         token = tokens.issue(Role(role), name)

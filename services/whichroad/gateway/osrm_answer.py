@@ -21,7 +21,9 @@ class _Line:
         self.stretches = routes.stretches[np.array(rows)]
         counts = self.stretches.point_count
         self._bounds = np.append(0, np.cumsum(counts))
-        points = routes.points[np.repeat(first_point[rows] - self._bounds[:-1], counts) + np.arange(counts.sum())]
+        points = routes.points[
+            np.repeat(first_point[rows] - self._bounds[:-1], counts) + np.arange(counts.sum())
+        ]
         self.places = np.column_stack([points.lat, points.lon])
         self._steps_m = offsets_m(self.places[:-1], self.places[1:])
         self.along_m = np.append(0, np.cumsum(np.hypot(*self._steps_m.T)))
@@ -59,7 +61,9 @@ def answer(asked: MatchRequest, routes: Routes) -> dict[str, Any]:
     unused = routes.fixes[routes.fixes.status == Status.MATCHED]
     names = dict(zip(routes.stretches.way_id.tolist(), routes.stretches.name, strict=True))
     for line in _lines(routes):
-        on_line = (unused.time_ms >= line.stretches.start_ms[0]) & (unused.time_ms <= line.stretches.end_ms[-1])
+        on_line = (unused.time_ms >= line.stretches.start_ms[0]) & (
+            unused.time_ms <= line.stretches.end_ms[-1]
+        )
         fixes, unused = unused[on_line], unused[~on_line]
         if len(fixes) < 2:
             continue
@@ -144,7 +148,11 @@ def _leg(line: _Line, cuts_m: Column, duration_s: float, annotations: tuple[str,
 
 
 def _totals(distance_m: float, duration_s: float) -> dict[str, Any]:
-    return {"distance": round(distance_m, 1), "duration": round(duration_s, 1), "weight": round(duration_s, 1)}
+    return {
+        "distance": round(distance_m, 1),
+        "duration": round(duration_s, 1),
+        "weight": round(duration_s, 1),
+    }
 
 
 def _geometry(places: Column, kind: str) -> Any:

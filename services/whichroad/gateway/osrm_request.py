@@ -57,7 +57,9 @@ def read_request(coordinates: str, options: Mapping[str, str]) -> MatchRequest:
     wanted = options.get("annotations", "false")
     annotations = () if wanted == "false" else tuple(wanted.split(","))
     if not set(annotations) <= set(ANNOTATIONS):
-        raise OsrmError("InvalidOptions", f"annotations={wanted} is not supported; use {','.join(ANNOTATIONS)}")
+        raise OsrmError(
+            "InvalidOptions", f"annotations={wanted} is not supported; use {','.join(ANNOTATIONS)}"
+        )
     lat, lon = _positions(coordinates.removesuffix(".json"))
     trace = Observations.of(
         len(lat),

@@ -42,7 +42,9 @@ log = logging.getLogger(__name__)
 def check_vehicle(name: str) -> str:
     name = name.strip()
     if not name or _CONTROL_CHARACTER.search(name) or len(name.encode()) > MAX_VEHICLE_BYTES:
-        raise InputError(f"a vehicle needs a name of 1 to {MAX_VEHICLE_BYTES} bytes with no control character")
+        raise InputError(
+            f"a vehicle needs a name of 1 to {MAX_VEHICLE_BYTES} bytes with no control character"
+        )
     return name
 
 
@@ -51,7 +53,9 @@ def _vehicle(holder: Holder, named: str) -> str:
     if holder.role is not Role.VEHICLE:
         return check_vehicle(named)
     if named.strip() not in ("", holder.name):
-        raise HTTPException(403, f"this token writes only {holder.name!r}; give that as the device identifier")
+        raise HTTPException(
+            403, f"this token writes only {holder.name!r}; give that as the device identifier"
+        )
     return holder.name
 
 
@@ -117,7 +121,9 @@ class Uploads:
             time_ms=time_ms,
             view=View.NONE if frame is None else View.FRAME,
             payload=[frame],
-            **{name: math.nan if v is None else v for name, v in {"lat": lat, "lon": lon, **measures}.items()},
+            **{
+                name: math.nan if v is None else v for name, v in {"lat": lat, "lon": lon, **measures}.items()
+            },
         )
         if end:
             rows = _ended(rows, vehicle, time_ms)

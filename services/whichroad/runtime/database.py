@@ -30,13 +30,17 @@ def open_database(path: Path, kind: str, version: int, schema: str) -> sqlite3.C
     except sqlite3.Error as error:
         database.close()
         if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-            raise InputError(f"{path}: another process is using it; stop that, or use another folder") from error
+            raise InputError(
+                f"{path}: another process is using it; stop that, or use another folder"
+            ) from error
         raise InputError(
             f"{path}: cannot open it as a {kind} ({error}); check the disk, or move the file away to start afresh"
         ) from error
     if found not in (0, version):
         database.close()
-        raise InputError(f"{path}: a {kind} of version {found}, and this build reads {version}; upgrade whichroad")
+        raise InputError(
+            f"{path}: a {kind} of version {found}, and this build reads {version}; upgrade whichroad"
+        )
     return database
 
 

@@ -208,6 +208,8 @@ class LogBus(Generic[In, Out]):
             self._sink,
             Step(step.output, step.state, [*delivery.undecodable, *step.rejects]),
             consumed=(self._source, delivery.position),
-            erased=batch.vehicle[batch.kind == Kind.ERASE].tolist() if isinstance(batch, Observations) else (),
+            erased=batch.vehicle[batch.kind == Kind.ERASE].tolist()
+            if isinstance(batch, Observations)
+            else (),
         )
         apply_state(self._state, step)

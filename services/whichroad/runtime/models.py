@@ -1,6 +1,9 @@
 """Models by name or path, and the camera stages that run on them."""
 
-from collections.abc import Callable
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from libdescriptor.codebook import Codebook
@@ -13,7 +16,7 @@ from whichroad.errors import InputError
 from whichroad.extractor.stage import Extractor
 from whichroad.messages.observations import SCENES
 
-SHIPPED = ("default", "research")
+SHIPPED = ("default", "research", "default-mobilenet", "research-mobilenet")
 SHIPPED_FOLDER = Path(__file__).parent.parent / "models"
 
 # A codebook's id to its model, or None if there is none. "" asks for the one for frames that name none.
@@ -31,6 +34,19 @@ def open_model(name_or_path: str | Path) -> Model:
         raise InputError(f"{name_or_path}: cannot read the model ({error.strerror}); {remedy}") from None
     except DescriptorError as error:
         raise InputError(f"{name_or_path}: {error}; {remedy}") from None
+
+
+@contextmanager
+def model_file(path: Path) -> Iterator[Callable[[Model], object]]:
+    """Gives a function that stores a model. A path that cannot take one fails now, not after training."""
+    if path.is_dir():
+        raise InputError(f"{path}: this is a folder; give --out a file name such as {path / 'model.npz'}")
+    if path.is_file() and path.stat().st_size and not zipfile.is_zipfile(path):
+        raise InputError(f"{path}: this file is not a model, so it stays; choose another --out")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=path.parent) as folder:
+        draft = Path(folder) / path.name
+        yield lambda model: (draft.write_bytes(model.to_bytes()), draft.replace(path))
 
 
 def lookup_of(default: Model, *others: Model) -> ModelLookup:

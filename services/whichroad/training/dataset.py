@@ -1,18 +1,26 @@
 """Labelled images: a folder for each class, or a CSV."""
 
 import csv
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
 
 from libdescriptor.errors import DescriptorError
-from libdescriptor.frames import MAX_IMAGE_BYTES, shrink_encoded
+from libdescriptor.frames import read_frame
 from whichroad.classifier.stage import plain_name
 from whichroad.errors import InputError
+from whichroad.formats.images import images_under
 from whichroad.messages.observations import UNKNOWN_SCENE
+from whichroad.runtime.parallel import usable_cores
 from whichroad.training.progress import Progress
 
-IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp"})
+T = TypeVar("T")
+
+_IMAGES_AT_A_TIME = 150
 _DELIMITERS = ",;\t"
 _MAX_TITLE_LINES = 20
 
@@ -49,31 +57,28 @@ def read_examples(data: Path, conditions: Sequence[str] = ()) -> list[Example]:
     return _merge_repeats(examples)
 
 
-def read_frame(path: Path) -> bytes:
-    """Raises DescriptorError, also for a file that cannot be read."""
-    try:
-        with path.open("rb") as file:
-            return shrink_encoded(file.read(MAX_IMAGE_BYTES + 1))
-    except OSError as error:
-        raise DescriptorError(f"cannot read the image ({error.strerror})") from None
+def map_frames(
+    work: Callable[[Example, bytes], T], examples: Sequence[Example], progress: Progress
+) -> Iterator[tuple[Example, T]]:
+    """`work` on each example's frame, in order and on every core. A bad image is reported and skipped."""
 
-
-def frames_of(examples: Sequence[Example], progress: Progress) -> Iterator[tuple[Example, bytes]]:
-    """A bad image is reported and skipped."""
-    for example in progress.over("images", examples):
+    def attempt(example: Example) -> T | DescriptorError:
         try:
-            yield example, read_frame(example.path)
+            return work(example, read_frame(example.path))
         except DescriptorError as error:
-            progress.warn(f"{example.path}: {error}; skipped")
+            return error
 
-
-def images_under(folder: Path) -> list[Path]:
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in IMAGE_SUFFIXES
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        for first in range(0, len(examples), _IMAGES_AT_A_TIME):
+            part = examples[first : first + _IMAGES_AT_A_TIME]
+            with threadpool_limits(1):
+                results = list(pool.map(attempt, part))
+            progress.advance("images", first + len(part), len(examples))
+            for example, result in zip(part, results, strict=True):
+                if isinstance(result, DescriptorError):
+                    progress.warn(f"{example.path}: {result}; skipped")
+                else:
+                    yield example, result
 
 
 def _from_folders(data: Path) -> Iterator[Example]:

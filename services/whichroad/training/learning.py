@@ -84,7 +84,9 @@ def errors_of(model: Model, codes: Column, labels: Column) -> Errors:
     return Errors(float(balanced), {name: float(wrong[labels == name].mean()) for name in names.tolist()})
 
 
-def _fit(data: Labelled, current: Model, rows: Column, groups: Column, seed: int, progress: Progress) -> Model:
+def _fit(
+    data: Labelled, current: Model, rows: Column, groups: Column, seed: int, progress: Progress
+) -> Model:
     common = [label for label, count in _counts(data.labels[rows]).items() if count >= MIN_EXAMPLES]
     rows = rows & np.isin(data.labels, common)
     # The codebook was fitted on the current model's data, so its terms still apply.

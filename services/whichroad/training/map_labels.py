@@ -82,7 +82,9 @@ def label_by_map(batches: Iterable[Observations], road_map: RoadMap, model: Mode
     seen = ~is_blank(codes)
     trips = rows.select(pl.struct("vehicle", "trip").rank("dense")).to_series()
     labels, vehicles = (rows[name].to_numpy().astype(str)[seen] for name in ("label", "vehicle"))
-    return Labelled(codes[seen], labels, vehicles, trips.to_numpy()[seen], len(blindfold.kept), blindfold.others)
+    return Labelled(
+        codes[seen], labels, vehicles, trips.to_numpy()[seen], len(blindfold.kept), blindfold.others
+    )
 
 
 def _sure_places(fixes: pl.DataFrame, stretches: pl.DataFrame, road_map: RoadMap) -> pl.DataFrame:

@@ -5,12 +5,12 @@ python -m whichroad.training.shipped SCENES_CSV [NAME...]
 
 import csv
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from whichroad.classifier.model import Model
 from whichroad.runtime.models import SHIPPED_FOLDER
-from whichroad.training.dataset import frames_of, read_examples
+from whichroad.training.dataset import map_frames, read_examples
 from whichroad.training.progress import QUIET
 from whichroad.training.trainer import Recipe, train
 
@@ -36,16 +36,19 @@ _RESEARCH = Shipment(
     Recipe(augment=1, terms="Educational, research and not-for-profit use only (BDD100K); see NOTICE."),
 )
 SHIPMENTS = {"default": _PERMISSIVE, "research": _RESEARCH}
+SHIPMENTS |= {
+    f"{name}-mobilenet": replace(each, recipe=replace(each.recipe, descriptor="mobilenet"))
+    for name, each in SHIPMENTS.items()
+}
 
 
 def write_demo_views(scenes: Path, model: Model) -> None:
     with DEMO_VIEWS.open("w", newline="") as file:
         rows = csv.writer(file, lineterminator="\n")
         rows.writerow(["label", "drive", "descriptor", "codebook"])
-        for example, frame in frames_of(read_examples(scenes, [f"drive={DEMO_DRIVE}"]), QUIET):
-            rows.writerow(
-                [example.label, example.group, model.codebook.describe(frame).hex(), model.codebook.id]
-            )
+        examples = read_examples(scenes, [f"drive={DEMO_DRIVE}"])
+        for example, code in map_frames(lambda _, frame: model.codebook.describe(frame), examples, QUIET):
+            rows.writerow([example.label, example.group, code.hex(), model.codebook.id])
 
 
 def main(scenes: Path, names: list[str]) -> None:

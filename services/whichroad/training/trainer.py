@@ -1,7 +1,7 @@
 """Labelled images to a model. Images are read as they are needed, so that memory stays flat."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
@@ -9,13 +9,14 @@ import numpy as np
 
 from libdescriptor.codebook import Codebook
 from libdescriptor.errors import DescriptorError
+from libdescriptor.frames import read_frame
 from libdescriptor.pooling import Pooler
 from libdescriptor.stored import Floats
 from whichroad.classifier.model import Model
 from whichroad.errors import InputError
 from whichroad.training.augmentation import as_another_camera
 from whichroad.training.coding import fit_code
-from whichroad.training.dataset import Example, frames_of, read_frame
+from whichroad.training.dataset import Example, map_frames
 from whichroad.training.descriptors import Descriptor, descriptor_named
 from whichroad.training.fitting import MAX_FITTED_ROWS, fit_classifier
 from whichroad.training.progress import QUIET, Progress
@@ -45,7 +46,7 @@ def train(examples: Sequence[Example], recipe: Recipe, progress: Progress = QUIE
     random = np.random.default_rng(recipe.seed)
     shuffled = [examples[row] for row in random.permutation(len(examples))]
     pooler = fit_pooler(descriptor, shuffled, recipe.seed, progress)
-    stream = _pooled(shuffled, pooler, recipe.augment, random, progress)
+    stream = _pooled(shuffled, pooler, recipe, progress)
     sample = list(islice(stream, _CODE_ROWS))
     if len(sample) < 2:
         raise InputError("fewer than two images show anything; check that they are not black or blank")
@@ -86,7 +87,9 @@ def train(examples: Sequence[Example], recipe: Recipe, progress: Progress = QUIE
 def fit_pooler(descriptor: Descriptor, shuffled: Sequence[Example], seed: int, progress: Progress) -> Pooler:
     """From the first readable images. Bad ones are reported later, when all are read."""
     progress.advance("vocabulary", 0, 1)
-    frames = [frame for _, frame in islice(frames_of(shuffled, QUIET), _VOCABULARY_IMAGES)]
+    frames = [
+        frame for _, frame in islice(map_frames(lambda _, frame: frame, shuffled, QUIET), _VOCABULARY_IMAGES)
+    ]
     if not frames:
         try:
             read_frame(shuffled[0].path)
@@ -100,12 +103,16 @@ def fit_pooler(descriptor: Descriptor, shuffled: Sequence[Example], seed: int, p
 
 
 def _pooled(
-    examples: Sequence[Example], pooler: Pooler, copies: int, random: np.random.Generator, progress: Progress
+    examples: Sequence[Example], pooler: Pooler, recipe: Recipe, progress: Progress
 ) -> Iterator[tuple[Example, Floats]]:
-    for example, frame in frames_of(examples, progress):
+    numbers = {example.path: number for number, example in enumerate(examples)}
+
+    def views(example: Example, frame: bytes) -> list[Floats]:
         pooled = pooler(frame)
         if np.isnan(pooled).any():
-            progress.warn(f"{example.path}: the image is black, blank or blown out; skipped")
-            continue
-        altered: Iterable[Floats] = [pooler(as_another_camera(frame, random)) for _ in range(copies)]
-        yield from ((example, view) for view in (pooled, *altered) if np.isfinite(view).all())
+            raise DescriptorError("the image is black, blank or blown out")
+        random = np.random.default_rng([recipe.seed, numbers[example.path]])
+        return [pooled, *(pooler(as_another_camera(frame, random)) for _ in range(recipe.augment))]
+
+    for example, pooled in map_frames(views, examples, progress):
+        yield from ((example, view) for view in pooled if np.isfinite(view).all())

@@ -40,7 +40,9 @@ def fit_window_vlad(images: Sequence[Image], seed: int, *, depth: int, words: in
     keypoints = pooled_keypoints([find_keypoints(image) for image in images])
     if len(keypoints.descriptors) < max(depth, words):
         raise InputError("the images have almost no SIFT keypoints; use another --descriptor")
-    components = np.asarray(PCA(depth, svd_solver="covariance_eigh").fit(keypoints.descriptors).components_, np.float32)
+    components = np.asarray(
+        PCA(depth, svd_solver="covariance_eigh").fit(keypoints.descriptors).components_, np.float32
+    )
     reduced = keypoints.descriptors @ components.T
     windows = place_windows(keypoints, "both", seed)
     vocabularies = [fit_words(reduced[keypoints.inside(window)], words, seed) for window in windows]

@@ -24,13 +24,17 @@ def place_windows(keypoints: Keypoints, placement: str, seed: int) -> Floats:
         return candidates[_densest(covers)]
     counts = covers.sum(axis=1, dtype=np.float64)
     chances = (counts - counts.min() + 1) ** 2 if placement == "both" else np.ones(len(counts))
-    return candidates[np.random.default_rng(seed).choice(len(counts), _WINDOWS, False, chances / chances.sum())]
+    return candidates[
+        np.random.default_rng(seed).choice(len(counts), _WINDOWS, False, chances / chances.sum())
+    ]
 
 
 def pyramid_windows(levels: int) -> Floats:
     """The whole image, then 2x2 cells, 4x4 cells and so on."""
     grids = (2**level for level in range(levels))
-    cells = [np.array([x, y, x + 1, y + 1]) / side for side in grids for y, x in product(range(side), repeat=2)]
+    cells = [
+        np.array([x, y, x + 1, y + 1]) / side for side in grids for y, x in product(range(side), repeat=2)
+    ]
     return np.array(cells, np.float32)
 
 

@@ -30,18 +30,13 @@ class FrameLoader:
         self._video = self._video_path = None
 
     def _image(self, path: Path) -> bytes | None:
-        from libdescriptor.frames import MAX_IMAGE_BYTES, shrink_encoded
+        from libdescriptor.frames import read_frame
 
         try:
-            if not path.is_file():
-                self._problems.count(str(path), "images skipped: no such file")
-            elif path.stat().st_size > MAX_IMAGE_BYTES:
-                self._problems.count(str(path), f"images skipped: over {MAX_IMAGE_BYTES // 2**20} MiB")
-            else:
-                return shrink_encoded(path.read_bytes())
-        except (DescriptorError, OSError) as error:
-            self._problems.count(str(path), "images skipped: unreadable", str(error))
-        return None
+            return read_frame(path)
+        except DescriptorError as error:
+            self._problems.count(str(path), "images skipped", str(error))
+            return None
 
     def _video_frame(self, path: Path, offset_s: float) -> bytes | None:
         from whichroad.formats.video import Video

@@ -1,0 +1,168 @@
+"""Arrays of fixes to the roads that they lie on."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from whichroad.api.images import Descriptors, ModelChoice, Picture, describe, model_of
+from whichroad.classifier.stage import SceneClassifier
+from whichroad.errors import InputError
+from whichroad.messages.observations import SCENE_LABELS, Kind, Observations, View
+from whichroad.messages.routes import Evidence, Fixes, RoadClass, Routes, Status
+from whichroad.messages.table import Column
+from whichroad.reconciler import ROLLOVER_MS, Reconciler
+from whichroad.roads import RoadMap, open_map
+from whichroad.runtime.clock import received_now
+from whichroad.runtime.models import lookup_of, require_scenes
+
+_WORDS = {
+    name: np.array([member.name.lower() for member in kind], object)
+    for name, kind in (("status", Status), ("road_class", RoadClass), ("evidence", Evidence))
+} | {"scene": np.array(SCENE_LABELS, object)}
+_STRETCH_COLUMNS = (
+    *("vehicle", "trip", "start_ms", "end_ms", "way_id", "name", "road_class"),
+    *("toll", "tunnel", "speed_limit_kmh", "length_m", "p_motorway", "evidence"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """`fixes` and `stretches` map column names to arrays, as pandas and polars take them."""
+
+    fixes: dict[str, Column]  # a row for each input row, in the input's order
+    routes: Routes
+
+    @cached_property
+    def stretches(self) -> dict[str, Column]:
+        """A row for each run along one way."""
+        from whichroad.formats.results.frames import stretch_frame
+        from whichroad.formats.results.runs import join_runs
+
+        runs = join_runs(stretch_frame(self.routes).sort("vehicle", "time_ms")).rename(
+            {"time_ms": "start_ms"}
+        )
+        return _in_words({name: runs[name].to_numpy() for name in _STRETCH_COLUMNS})
+
+    def write(self, folder: str | PathLike[str], road_map: RoadMap | None = None) -> None:
+        """The files of `whichroad match`. The report draws the roads of `road_map`."""
+        from whichroad.formats.results import ResultWriter
+
+        with ResultWriter(Path(folder), road_map=road_map) as results:
+            results.add(self.routes)
+
+
+class Matcher:
+    """Keeps a map and a model open for many calls. Use one for each thread."""
+
+    def __init__(self, road_map: str | PathLike[str] | RoadMap, model: ModelChoice = "default") -> None:
+        self.road_map = road_map if isinstance(road_map, RoadMap) else open_map(Path(road_map))
+        self._model = model
+        self._reconciler = Reconciler(self.road_map)
+
+    def match(
+        self,
+        time: ArrayLike,
+        lat: ArrayLike,
+        lon: ArrayLike,
+        *,
+        vehicle: ArrayLike = "vehicle",
+        speed_mps: ArrayLike = np.nan,
+        heading: ArrayLike = np.nan,
+        accuracy_m: ArrayLike = np.nan,
+        views: Descriptors | Iterable[Picture | None] | None = None,
+    ) -> Match:
+        """`time` is epoch seconds or datetime64 in UTC. NaN is "not given". Rows may come in any order."""
+        time_ms = _milliseconds(time)
+        if np.shape(lat) != time_ms.shape or np.shape(lon) != time_ms.shape or time_ms.ndim != 1:
+            raise InputError("time, lat and lon must be flat arrays of one length")
+        try:
+            names, number = _numbered(np.broadcast_to(np.asarray(vehicle, object), time_ms.shape))
+            given = {"speed_mps": speed_mps, "heading_deg": heading, "accuracy_m": accuracy_m}
+            rows = Observations.of(
+                len(time_ms), vehicle=names[number], time_ms=time_ms, lat=lat, lon=lon, **given
+            )
+        except (TypeError, ValueError) as error:
+            raise InputError(f"each column must hold one value, or one for each time: {error}") from None
+        if views is not None:
+            rows = self._with_scenes(rows, views)
+        order = np.lexsort((time_ms, number))
+        ends = Observations.of(len(names), vehicle=names, kind=Kind.END)
+        routes = self._reconciler(received_now(Observations.concat([rows[order], ends])), {}).output
+        fixes = _fix_of_each(routes, number[order], names)[np.argsort(order)]
+        return Match(_in_words({"vehicle": rows.vehicle} | vars(fixes)), routes)
+
+    def _with_scenes(self, rows: Observations, views: Descriptors | Iterable[Picture | None]) -> Observations:
+        model = self._model = model_of(self._model)
+        require_scenes(model)
+        if isinstance(views, Descriptors):
+            codes = views.read_by(model)
+        else:
+            codes = describe(views, model).codes
+        if len(codes) != len(rows):
+            raise InputError(
+                f"{len(codes):,} views for {len(rows):,} times; give None where there is no image"
+            )
+        seen = codes.any(axis=1)
+        rows.view[seen], rows.codebook[seen] = View.DESCRIPTOR, model.codebook.id
+        rows.payload[seen] = [code.tobytes() for code in codes[seen]]
+        return SceneClassifier(lookup_of(model))(rows, {}).output
+
+
+def match(
+    road_map: str | PathLike[str] | RoadMap,
+    time: ArrayLike,
+    lat: ArrayLike,
+    lon: ArrayLike,
+    *,
+    model: ModelChoice = "default",
+    **columns: Any,
+) -> Match:
+    """`Matcher(road_map, model).match(...)` in one call."""
+    return Matcher(road_map, model).match(time, lat, lon, **columns)
+
+
+def _milliseconds(time: ArrayLike) -> Column:
+    """A missing time becomes negative, which the reconciler sets aside as bad."""
+    values = np.asarray(time)
+    if values.dtype.kind == "M":
+        return np.maximum(values.astype("datetime64[ms]").astype(np.int64), -1)
+    if values.dtype.kind not in "iuf":
+        raise InputError(f"time must be epoch seconds or datetime64, not {values.dtype}")
+    return np.asarray(np.rint(np.nan_to_num(values, nan=-1).clip(-1, 1e14) * 1000.0).astype(np.int64))
+
+
+def _numbered(vehicles: Column) -> tuple[Column, Column]:
+    numbers: dict[str, int] = {}
+    number = np.array([numbers.setdefault(str(name), len(numbers)) for name in vehicles.tolist()], np.int64)
+    return np.array(list(numbers), object), number
+
+
+def _fix_of_each(routes: Routes, number: Column, names: Column) -> Fixes:
+    """For each sample in the order that it was given, its final fix, or the reason that it has none."""
+    given, answers = routes.observations[: len(number)], routes.answers[: len(number)]
+    told = np.repeat(
+        _numbered(np.append(names, routes.spans.vehicle))[1][len(names) :], routes.spans.fix_count
+    )
+    keys = np.append(told + 1j * routes.fixes.time_ms, np.inf)  # complex numbers sort by vehicle, then time
+    wanted = number + 1j * (given.time_ms + ROLLOVER_MS * answers.rolled_over)
+    order = np.argsort(keys, kind="stable")
+    row = order[np.searchsorted(keys[order], wanted)]
+    placed = (keys[row] == wanted) & (answers.status < Status.DUPLICATE)
+    aside = Fixes.of(len(given), time_ms=given.time_ms, lat=given.lat, lon=given.lon, status=answers.status)
+    return Fixes.concat([routes.fixes, aside])[np.where(placed, row, len(told) + np.arange(len(given)))]
+
+
+def _in_words(columns: dict[str, Column]) -> dict[str, Column]:
+    plain = {}
+    for name, values in columns.items():
+        if name.endswith("_ms") or name == "trip":
+            plain[name.removesuffix("_ms")] = values.astype("datetime64[ms]")
+        else:
+            plain[name] = _WORDS[name][values] if name in _WORDS else values
+    return plain

@@ -1,0 +1,70 @@
+"""The main job on simulated drives, scored against their truth."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from whichroad.formats.results import ResultOptions, ResultWriter
+from whichroad.messages.observations import Observations
+from whichroad.messages.routes import RoadClass, Routes
+from whichroad.reconciler import Reconciler
+from whichroad.roads import RoadMap, open_map
+from whichroad.roads.store import cache_folder
+from whichroad.runtime.models import camera_stages, open_model
+from whichroad.runtime.pipeline import Pipeline
+from whichroad.simulation.drives import Conditions, Truth, simulate
+from whichroad.simulation.world import write_map
+
+SIMULATED = (
+    f"Simulated: the map, the drives and the GPS error ({Conditions.gps_error_m:g} m, a fix every {Conditions.interval_s:g} s). "
+    "Real: the descriptors, of photos that the model was not trained on."
+)
+
+
+@dataclass(frozen=True)
+class Trial:
+    routes: Routes  # with the camera
+    fixes: int
+    errors_with_gps: int
+    errors_with_camera: int
+
+
+def demo_map() -> RoadMap:
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    return open_map(write_map(cache_folder() / "demo.osm"))
+
+
+def run_trial(road_map: RoadMap, vehicles: int, seed: int) -> Trial:
+    seen, truth = simulate(vehicles, seed)
+    reconciler = Reconciler(road_map)
+    alone = Pipeline([], reconciler).feed(seen.without_views(slice(None)))
+    joined = Pipeline(camera_stages(open_model("default")), reconciler).feed(seen)
+    fixed = np.isfinite(seen.lat)
+    errors = (_errors(routes, seen[fixed], truth[fixed]) for routes in (alone, joined))
+    return Trial(joined, int(fixed.sum()), *errors)
+
+
+def run_demo(out: Path, vehicles: int, seed: int) -> list[str]:
+    """Writes the results, and returns what to tell the user."""
+    road_map = demo_map()
+    trial = run_trial(road_map, vehicles, seed)
+    scores = [
+        f"{name}: {errors:,} of {trial.fixes:,} fixes on the wrong class of road ({errors / trial.fixes:.1%})"
+        for name, errors in (("GPS alone", trial.errors_with_gps), ("With camera", trial.errors_with_camera))
+    ]
+    with ResultWriter(out, ResultOptions(notes=(SIMULATED, "; ".join(scores) + ".")), road_map) as results:
+        results.add(trial.routes)
+    return [SIMULATED, *scores, *results.summary.lines(results.options), f"Open {out / 'report.html'}"]
+
+
+def _errors(routes: Routes, seen: Observations, truth: Truth) -> int:
+    """Fixes left unmatched, or put on a motorway when they were off it, or the reverse."""
+    on_motorway = dict(zip(zip(seen.vehicle, seen.time_ms, strict=True), truth.motorway, strict=True))
+    fixes = routes.fixes
+    keys = zip(routes.spans.vehicle[routes.span_of_fixes()], fixes.time_ms, strict=True)
+    right = sum(
+        bool(way_id) and on_motorway.get(key) == (road_class == RoadClass.MOTORWAY)
+        for key, way_id, road_class in zip(keys, fixes.way_id, fixes.road_class, strict=True)
+    )
+    return len(seen) - int(right)
