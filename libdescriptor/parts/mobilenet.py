@@ -81,7 +81,7 @@ class _Graph:
         return bytes(model.SerializeToString())
 
     def _block(self, source: str, name: str, stride: int) -> str:
-        """A plain convolution, or an inverted bottleneck with whichever depthwise steps it has weights for."""
+        """A plain convolution, or an inverted bottleneck with the depthwise steps that it has weights for."""
         if f"{name}.conv.weight" in self._weights:
             return self._convolution(source, f"{name}.conv", f"{name}.bn1", stride)
         flow = source

@@ -28,7 +28,7 @@ def find_keypoints(grey: Image) -> Keypoints:
     points, descriptors = cv2.SIFT.create(contrastThreshold=_CONTRAST_THRESHOLD).detectAndCompute(grey, None)
     positions = np.array([point.pt for point in points]).reshape(-1, 2) / grey.shape[::-1]
     descriptors = np.asarray(descriptors if points else np.empty((0, SIFT_SIZE)), np.float32)
-    return Keypoints(positions.astype(np.float32), descriptors / 512)
+    return Keypoints(positions.astype(np.float32), descriptors / np.float32(512))
 
 
 def histogram(descriptors: Floats, words: Floats) -> Floats:
@@ -52,7 +52,7 @@ def _nearest(descriptors: Floats, words: Floats) -> NDArray[np.intp]:
 
 @dataclass(frozen=True, eq=False)
 class WindowVlad:
-    """Each window's VLAD in turn, scaled to unit length as a whole. An image with no keypoints gives zeros."""
+    """Each window's VLAD in turn, scaled to unit length as a whole. With no keypoints it is all zeros."""
 
     components: Floats  # (features, 128)
     windows: Floats  # (windows, 4)

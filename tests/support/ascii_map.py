@@ -34,7 +34,7 @@ class AsciiMap:
     def __init__(
         self, folder, drawing, ways, *, cell_m=(50, 50), nodes=None, restrictions=(), origin=(45.8, 16.0)
     ):
-        """`cell_m` is a character's width and height. A restriction is (kind, from way, via place, to way)."""
+        """`cell_m` is a character's width and height. A restriction is (kind, from way, via, to way)."""
         self.origin = origin
         self.places = {
             mark: np.array([column * cell_m[0], -row * cell_m[1]], float)

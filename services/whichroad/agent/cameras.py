@@ -58,7 +58,7 @@ class RecordedCamera:
 
 
 class LiveCamera:
-    """A thread keeps up with the stream, since a buffered frame would be stale, and reconnects if it fails."""
+    """A thread keeps up with the stream, since a buffered frame would be stale, and reconnects."""
 
     def __init__(self, source: str) -> None:
         self._source = source

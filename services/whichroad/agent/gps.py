@@ -98,7 +98,7 @@ class Receiver:
             return connection.fileno()
         if Path(self._source).is_fifo():
             return stack.enter_context(Path(self._source).open("rb", 0)).fileno()
-        return stack.enter_context(serial.Serial(self._source, self._baud)).fileno()
+        return int(stack.enter_context(serial.Serial(self._source, self._baud)).fileno())
 
 
 def _parse(source: str) -> tuple[str, tuple[str, int] | None]:

@@ -100,10 +100,7 @@ class Matcher:
     def _with_scenes(self, rows: Observations, views: Descriptors | Iterable[Picture | None]) -> Observations:
         model = self._model = model_of(self._model)
         require_scenes(model)
-        if isinstance(views, Descriptors):
-            codes = views.read_by(model)
-        else:
-            codes = describe(views, model).codes
+        codes = (views if isinstance(views, Descriptors) else describe(views, model)).read_by(model)
         if len(codes) != len(rows):
             raise InputError(
                 f"{len(codes):,} views for {len(rows):,} times; give None where there is no image"

@@ -12,14 +12,14 @@ from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Res
 from fastapi.concurrency import run_in_threadpool
 
 from whichroad.archive import mileage, observations, reading, tables
-from whichroad.archive.database import Database, Unavailable
+from whichroad.archive.database import Database
 from whichroad.archive.queries import FixQuery, MileageQuery, Period, StretchQuery, TripQuery, VehicleQuery
 from whichroad.archive.responses import PRIVATE, Outflow, Resource, download, respond
 from whichroad.archive.schema import QUARTER_HOUR_MS
 from whichroad.archive.selection import Selection
 from whichroad.archive.store import Archive
 from whichroad.archive.tiles import MAX_LEVEL, road_tile
-from whichroad.errors import InputError
+from whichroad.errors import InputError, Unavailable
 from whichroad.formats.recording import RecordingWriter
 from whichroad.formats.results.geojson import features, point_features
 from whichroad.formats.results.lines import Lines
@@ -31,7 +31,7 @@ from whichroad.roads import RoadMap
 RETRY_AFTER_S = 5
 _CACHED_TILES = 256
 
-SendErasure = Callable[[Observations], Awaitable[None]]
+SendErasure = Callable[[Observations], Awaitable[object]]
 
 
 def routes(
@@ -75,7 +75,7 @@ def routes(
 async def _retry_later() -> AsyncIterator[None]:
     try:
         yield
-    except Unavailable as error:
+    except (Unavailable, ConnectionError) as error:
         raise HTTPException(503, str(error), {"Retry-After": str(RETRY_AFTER_S)}) from error
 
 

@@ -11,7 +11,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, Operationa
 
 from whichroad.archive import schema
 from whichroad.archive.bulk import PARAMSTYLES
-from whichroad.errors import InputError
+from whichroad.errors import InputError, Unavailable
 
 _CREATION_LOCK = 0x7768696368  # any number that all replicas agree on
 _CONNECT_TIMEOUT_S = 5
@@ -24,10 +24,6 @@ _PRAGMAS = (
     "wal_autocheckpoint = 16384",  # pages; a batch of 2,000 vehicles alone changes several thousand
     "journal_size_limit = 134217728",
 )
-
-
-class Unavailable(OSError):
-    """The database is down, full or busy. Nothing was changed, and the same call may succeed later."""
 
 
 class Database:

@@ -6,7 +6,6 @@ the stretches are a msgpack array.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
-from functools import cache
 from itertools import chain, pairwise
 from typing import Any, NamedTuple, TypeVar
 
@@ -97,7 +96,6 @@ def unpack(rows: Sequence[Sequence[Any]]) -> Routes:
     )
 
 
-@cache
 def _layout(kind: type[Table]) -> np.dtype[np.void]:
     columns = [(spec.name, np.dtype(spec.metadata["dtype"])) for spec in fields(kind)]
     return np.dtype([(name, dtype.newbyteorder("<")) for name, dtype in columns if not dtype.hasobject])
@@ -121,7 +119,8 @@ def _split(table: Table, row_at: Column) -> list[bytes]:
 
 
 def _counts(kind: type[Table], packed: Sequence[bytes]) -> Column:
-    return np.fromiter(map(len, packed), np.int64, len(packed)) // _layout(kind).itemsize
+    size = _layout(kind).itemsize
+    return np.fromiter((len(it) // size for it in packed), np.int64, len(packed))
 
 
 def _offsets(counts: Column) -> Column:

@@ -44,7 +44,7 @@ def write(connection: Connection, heard_ms: dict[str, int], seen: Observations, 
         rank = np.full(len(names), -1)
         ranks = np.flatnonzero(eligible[by_time])
         np.maximum.at(rank, vehicle[by_time[ranks]], ranks)
-        return np.append(by_time, -1)[rank]
+        return np.asarray(np.append(by_time, -1)[rank])
 
     usable = (seen.kind == Kind.SAMPLE) & (answers.status < Status.DUPLICATE)
     has_fix = usable & np.isfinite(seen.lat) & np.isfinite(seen.lon) & (answers.status != Status.JUMP)

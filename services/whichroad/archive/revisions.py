@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 from sqlalchemy import CTE, Connection, Delete, Select, delete, func, select, tuple_
@@ -40,11 +41,11 @@ _spans, _trips = schema.spans, schema.trips
 _trip_row = attrgetter(*_trips.c.keys())
 
 
-def _find_trips(given: CTE, _: str) -> Select:
+def _find_trips(given: CTE, _: str) -> Select[*tuple[Any, ...]]:
     return select(_trips).join(given, (given.c.vehicle == _trips.c.vehicle) & (given.c.trip == _trips.c.trip))
 
 
-def _find_overlapped(given: CTE, _: str) -> Select:
+def _find_overlapped(given: CTE, _: str) -> Select[*tuple[Any, ...]]:
     # Stored spans are disjoint, so of those that start earlier only the last can reach into a range.
     earlier = _spans.alias("earlier")
     last_before = select(func.max(earlier.c.start_ms)).where(

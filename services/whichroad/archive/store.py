@@ -10,9 +10,11 @@ import numpy as np
 from sqlalchemy import Connection, delete, exists, select
 
 from whichroad.archive import erasure, observations, positions, revisions, schema
-from whichroad.archive.database import Database, Unavailable
+from whichroad.archive.database import Database
+from whichroad.errors import Unavailable
 from whichroad.messages.observations import Kind, Observations
 from whichroad.messages.routes import Routes, Spans, Status
+from whichroad.messages.stage import State, Step
 from whichroad.messages.table import Column
 
 DAY_MS = 24 * 3600 * 1000
@@ -55,6 +57,11 @@ class Archive:
                 observations.write(connection, seen[answers.status != Status.DUPLICATE])
         if any_erased:
             self.database.scrub()
+
+    def __call__(self, routes: Routes, state: State, /) -> Step[None]:
+        """`write` as the last stage. A batch that comes again changes nothing, so it needs no state."""
+        self.write(routes)
+        return Step(None)
 
     def erase(self, vehicle: str, now_ms: int) -> dict[str, int]:
         """Delete a vehicle and refuse, from now on, all that it had sent. Counts the rows by table."""

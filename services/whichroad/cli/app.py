@@ -5,7 +5,20 @@ from collections.abc import Callable, Sequence
 
 import typer
 
-from whichroad.cli import convert, demo, images, match, train
+from whichroad.cli import (
+    agent,
+    convert,
+    demo,
+    images,
+    learn,
+    match,
+    models,
+    recordings,
+    serve,
+    service,
+    streams,
+    train,
+)
 from whichroad.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -17,12 +30,16 @@ def whichroad() -> None:
 
 
 COMMANDS: dict[str, Sequence[Callable[..., None]]] = {
-    "Files": (demo.demo, match.match, convert.convert, demo.simulate),
-    "Models": (images.describe, images.classify, train.train, train.evaluate),
+    "Files": (demo.demo, match.match, convert.convert, recordings.diff, demo.simulate),
+    "Models": (images.describe, images.classify, train.train, train.evaluate, learn.learn),
+    "Live": (serve.serve, serve.token, agent.agent),
+    "Kafka": (streams.send, streams.export, recordings.record, recordings.replay, streams.dead_letters),
 }
 for panel, commands in COMMANDS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
+app.add_typer(service.app, name="service", rich_help_panel="Kafka")
+app.add_typer(models.app, name="model", rich_help_panel="Kafka")
 
 
 def main() -> None:

@@ -2,9 +2,8 @@
 
 import sys
 
-from whichroad.cli.reading import Tracks, reads_tracks
+from whichroad.cli.reading import Tracks, reads_tracks, reported
 from whichroad.formats.reading.options import ReadOptions
-from whichroad.formats.reading.problems import Problems
 
 
 @reads_tracks
@@ -12,9 +11,7 @@ def convert(tracks: Tracks, reading: ReadOptions) -> None:
     """Print the valid fixes as they were understood, as CSV, and say what was left out."""
     from whichroad.formats.reading.plain import plain_csv
 
-    problems = Problems()
-    for text in plain_csv(tracks, reading, problems):
-        sys.stdout.buffer.write(text.encode())
-    sys.stdout.buffer.flush()
-    for line in problems.lines():
-        print(line, file=sys.stderr)
+    with reported() as problems:
+        for text in plain_csv(tracks, reading, problems):
+            sys.stdout.buffer.write(text.encode())
+        sys.stdout.buffer.flush()

@@ -8,7 +8,7 @@ import typer
 
 from whichroad.cli.options import Model
 from whichroad.cli.progress import Advance, progress_bar
-from whichroad.cli.reading import Tracks, reads_tracks
+from whichroad.cli.reading import Tracks, reads_tracks, reported
 from whichroad.cli.results import DayZone, Gpx, Out, Units, print_outcome, result_options
 from whichroad.errors import InputError
 from whichroad.formats.reading.options import ReadOptions
@@ -63,27 +63,20 @@ def match(
     options = result_options(units, day_zone, gpx, reading.timezone)
     _refuse_to_replace(tracks, out)
     camera = camera_stages(open_model(model)) if reading.camera else ()
-    problems = Problems()
-    try:
-        with progress_bar() as advance, threadpool_limits(1):
-            advance("Opening the map", 0, 0)
-            road_map = open_map(map_file)
-            with ResultWriter(out, options, road_map) as results:
-                batches = map(received_now, read_tracks(tracks, reading, problems, _in_words(advance)))
-                for step in routes_of(
-                    batches, camera, lambda: Reconciler(road_map), threads or usable_cores()
-                ):
-                    results.add(step.output)
-                    _count(step.rejects, problems)
-                results.close(lambda done, total: advance("Writing", done, total))
-    finally:
-        for line in problems.lines():
-            typer.echo(line, err=True)
+    with reported() as problems, progress_bar() as advance, threadpool_limits(1):
+        advance("Opening the map", 0, 0)
+        road_map = open_map(map_file)
+        with ResultWriter(out, options, road_map) as results:
+            batches = map(received_now, read_tracks(tracks, reading, problems, in_words(advance, "Matching")))
+            for step in routes_of(batches, camera, lambda: Reconciler(road_map), threads or usable_cores()):
+                results.add(step.output)
+                count_dropped_views(step.rejects, problems)
+            results.close(lambda done, total: advance("Writing", done, total))
     print_outcome(results)
 
 
-def _in_words(advance: Advance) -> Advance:
-    return lambda phase, done, total: advance("Reading" if phase == "reading" else "Matching", done, total)
+def in_words(advance: Advance, work: str) -> Advance:
+    return lambda phase, done, total: advance("Reading" if phase == "reading" else work, done, total)
 
 
 def _refuse_to_replace(tracks: Sequence[Path], out: Path) -> None:
@@ -95,7 +88,7 @@ def _refuse_to_replace(tracks: Sequence[Path], out: Path) -> None:
             raise InputError(f"{track}: the results would replace this track; choose another --out")
 
 
-def _count(rejects: "Sequence[Reject]", problems: Problems) -> None:
+def count_dropped_views(rejects: "Sequence[Reject]", problems: Problems) -> None:
     for reject in rejects:
         if reject.reason in _DROPPED_VIEWS and not isinstance(reject.record, bytes):
             vehicle = f"vehicle {quoted(reject.record.vehicle[0])}"

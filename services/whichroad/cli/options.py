@@ -1,9 +1,16 @@
 """Options that several commands share. Each is also an environment variable."""
 
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
+
+from whichroad.cli.gathering import gathers
+from whichroad.errors import InputError
+
+if TYPE_CHECKING:
+    from whichroad.runtime.kafka.cluster import Cluster
 
 DEFAULT_KAFKA = "localhost:9092"
 DEFAULT_TOPIC_PREFIX = "whichroad."
@@ -17,6 +24,14 @@ Model = Annotated[
 Map = Annotated[
     Path, Option("--map", envvar="WHICHROAD_MAP", help="An OpenStreetMap extract: .osm.pbf, .osm or .osm.gz.")
 ]
+OptionalMap = Annotated[
+    Path | None, Option("--map", envvar="WHICHROAD_MAP", help="An OpenStreetMap extract, for its roads.")
+]
+Quiet = Annotated[
+    float,
+    Option(envvar="WHICHROAD_QUIET", min=1, help="Seconds of silence until a vehicle's tail is published."),
+]
+Port = Annotated[int, Option(envvar="WHICHROAD_PORT", min=0, max=65535, help="For HTTP; 0 picks a free one.")]
 Seed = Annotated[int, Option(envvar="WHICHROAD_SEED", min=0, max=2**31, help="One seed gives one result.")]
 Kafka = Annotated[
     str,
@@ -50,3 +65,23 @@ MetricsPort = Annotated[
 MetricsHost = Annotated[
     str, Option("--metrics-host", envvar="WHICHROAD_METRICS_HOST", help="Address of the metrics port.")
 ]
+
+
+def milliseconds(text: str | None, option: str) -> int | None:
+    """A time in ISO 8601, which is in UTC unless it gives an offset."""
+    if text is None:
+        return None
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(f"{option}: {text!r} is no time; write it like 2026-03-02T08:00:00Z") from None
+    return round(1000 * moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+
+
+def _cluster(kafka: Kafka = DEFAULT_KAFKA, topic_prefix: TopicPrefix = DEFAULT_TOPIC_PREFIX) -> "Cluster":
+    from whichroad.runtime.kafka.cluster import Cluster
+
+    return Cluster.from_environment(kafka, topic_prefix)
+
+
+uses_kafka = gathers("cluster", _cluster)

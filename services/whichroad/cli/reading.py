@@ -1,17 +1,18 @@
 """The options of every command that reads tracks."""
 
-import functools
-import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from whichroad.cli.gathering import gathers
 from whichroad.errors import InputError
 from whichroad.formats.reading.options import DateOrder, ReadOptions, SpeedUnit
+from whichroad.formats.reading.problems import Problems
 from whichroad.formats.zones import zone_named
 
 Tracks = Annotated[
@@ -102,17 +103,15 @@ def _roles(lists: list[str]) -> dict[str, str]:
     return {role.strip().lower(): name.strip() for role, _, name in pairs}
 
 
-def reads_tracks(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options above, gathered into its parameter `reading: ReadOptions`."""
-    shared = inspect.signature(reading_options).parameters
-    own = [each for each in inspect.signature(command).parameters.values() if each.name != "reading"]
-    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared.values())]
+@contextmanager
+def reported() -> Iterator[Problems]:
+    """What was left out or assumed is printed when the block ends, however it does."""
+    problems = Problems()
+    try:
+        yield problems
+    finally:
+        for line in problems.lines():
+            typer.echo(line, err=True)
 
-    @functools.wraps(command)
-    def with_options(**given: Any) -> None:
-        reading = reading_options(**{name: given.pop(name) for name in shared})
-        command(**given, reading=reading)
 
-    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_options.__annotations__ = {each.name: each.annotation for each in parameters}
-    return with_options
+reads_tracks = gathers("reading", reading_options)

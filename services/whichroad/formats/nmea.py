@@ -80,7 +80,7 @@ class NmeaDecoder:
         else:
             self._has_checksums = bool(checksum)
             try:
-                return vars(NMEAMessage("GP", kind, GET, payload=fields, checksum=checksum))
+                return dict(vars(NMEAMessage("GP", kind, GET, payload=fields, checksum=checksum)))
             except (NMEAMessageError, NMEATypeError, OverflowError):
                 self._on_skip("unreadable field")
         return None

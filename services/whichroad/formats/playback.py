@@ -3,14 +3,18 @@
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
+from libdescriptor.errors import DescriptorError
+from whichroad.classifier.model import Model
 from whichroad.errors import InputError
 from whichroad.formats.recording import Recorded, Recording, in_batches
 from whichroad.messages import topics
-from whichroad.messages.observations import Kind, Observations
+from whichroad.messages.observations import Kind, Observations, View
 from whichroad.messages.routes import Routes
+from whichroad.runtime.models import own_models
 
 _SHORTEST_WAIT_S = 0.05  # records closer than this travel in one batch
 
@@ -28,6 +32,8 @@ class Playback:
     start_ms: int | None = None
     end_ms: int | None = None
     speed: float | None = None
+    model: Model | None = None  # classifies its codebook's views afresh
+    _classified_afresh: int = field(default=0, init=False)
     samples: int = field(default=0, init=False)
     undecodable: int = field(default=0, init=False)
     _unended: dict[str, tuple[int, int]] = field(default_factory=dict, init=False)
@@ -44,9 +50,33 @@ class Playback:
                 origin_s = time.monotonic() - due_s if origin_s is None else origin_s
                 time.sleep(max(0.0, origin_s + due_s - time.monotonic()))
             self._note(batch)
-            yield batch
+            yield self._for_model(batch, self.model) if self.model else batch
 
-    def ends(self) -> Observations:
+    def to_the_end(self) -> Iterator[Observations]:
+        """The observations, and then what makes every route final."""
+        yield from self
+        self.require_samples()
+        yield self._ends()
+
+    @property
+    def entry(self) -> topics.Topic:
+        """Where the observations join the flow."""
+        if self.topic in (topics.SCENES, topics.ROUTES):
+            return topics.DESCRIPTORS if self.model else topics.SCENES
+        return self.topic
+
+    def models(self) -> list[Model]:
+        """The one for frames first. Of several for one codebook, the first counts."""
+        chosen = [self.model] if self.model else []
+        return [*chosen, *recorded_models(self.recording), *own_models("default").values()]
+
+    def _for_model(self, batch: Observations, model: Model) -> Observations:
+        ours = (batch.codebook == model.codebook.id) | (batch.view == View.FRAME)
+        self._classified_afresh += int(ours.sum())
+        view = np.where(ours, np.minimum(batch.view, View.DESCRIPTOR), batch.view).astype(np.uint8)
+        return batch.with_columns(view=view)
+
+    def _ends(self) -> Observations:
         """An end marker for each vehicle that was played and is still on its way."""
         time_ms, received_ms = np.array(list(self._unended.values()), np.int64).reshape(-1, 2).T
         vehicles = list(self._unended)
@@ -65,6 +95,11 @@ class Playback:
             ranged = self.start_ms is not None or self.end_ms is not None
             remedy = " in that time range; widen --from and --until" if ranged else "; record again"
             raise InputError(f"{self.recording.path}: no observations on {self.topic.name}{remedy}")
+        if self.model and not self._classified_afresh:
+            raise InputError(
+                f"{self.recording.path}: no view is of codebook {self.model.codebook.id}, so --model would "
+                "change nothing; give a model for the vehicles' codebook, or record frames"
+            )
 
     def _groups(self, messages: Iterable[Recorded]) -> Iterator[list[Recorded]]:
         for batch in in_batches(messages):
@@ -73,7 +108,7 @@ class Playback:
                 continue
             beats = np.array([it.arrival_ms for it in batch]) // (1000 * _SHORTEST_WAIT_S * self.speed)
             cuts = [0, *(np.flatnonzero(np.diff(beats)) + 1).tolist(), len(batch)]
-            yield from (batch[first:end] for first, end in zip(cuts, cuts[1:], strict=False))
+            yield from (batch[first:end] for first, end in pairwise(cuts))
 
     def _decode(self, group: list[Recorded]) -> Observations:
         assert self.topic.codec
@@ -98,6 +133,13 @@ class Playback:
         self._unended.update(zip(last, times, strict=True))
         for vehicle in rows.vehicle[rows.kind != Kind.SAMPLE]:
             del self._unended[vehicle]
+
+
+def recorded_models(recording: Recording) -> list[Model]:
+    try:
+        return [Model.from_bytes(data) for data in recording.models.values()]
+    except DescriptorError as error:
+        raise InputError(f"{recording.path}: its model is damaged ({error})") from None
 
 
 def playable_topic(recording: Recording, name: str | None = None, *, earliest: bool = False) -> topics.Topic:

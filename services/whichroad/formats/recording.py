@@ -137,6 +137,13 @@ class Recording:
                 raise InputError(f"{self.path}: not a recording, or a damaged one ({error})") from error
 
 
+def is_recording(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        return path.suffix == ".mcap" or stream.read(len(MCAP0_MAGIC)) == MCAP0_MAGIC
+
+
 def _is_finished(stream: IO[bytes]) -> bool:
     stream.seek(-len(MCAP0_MAGIC), os.SEEK_END)
     end = stream.read()

@@ -15,8 +15,16 @@ from whichroad.errors import InputError
 _MAX_BAD_FRAMES = 100  # in a row; a damaged stretch of a card gives some, and the end gives nothing else
 
 
+def silence_opencv() -> None:
+    """Its complaints would bury ours, and may show a stream's password."""
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+
+
 class Video:
     """Frames come out upright and shrunk. Those in between are decoded but never converted."""
+
+    _asked_s: float
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -67,8 +75,7 @@ class Video:
     def _open(self) -> None:
         if not self._path.is_file():
             raise InputError(f"{self._path}: no such video file")
-        os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # its complaints would bury ours
-        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+        silence_opencv()
         # An absolute path cannot be taken for one of FFmpeg's protocols.
         self._capture = cv2.VideoCapture(os.fsencode(self._path.absolute()), cv2.CAP_FFMPEG)  # type: ignore[call-overload]
         if not self._capture.isOpened():

@@ -6,8 +6,8 @@ from fastapi import APIRouter, FastAPI
 
 from whichroad.gateway.intake import Intake, try_later
 from whichroad.gateway.osrm import Osrm
-from whichroad.gateway.uploads import Uploads, check_vehicle
-from whichroad.messages.observations import Observations
+from whichroad.gateway.uploads import Uploads
+from whichroad.messages.observations import Observations, check_vehicle
 from whichroad.messages.routes import Routes
 from whichroad.messages.stage import Stage
 from whichroad.runtime.tokens import Role, Tokens

@@ -18,7 +18,7 @@ from whichroad.errors import InputError
 from whichroad.gateway import openapi, phones
 from whichroad.gateway.bodies import read_body
 from whichroad.gateway.intake import Intake, try_later
-from whichroad.messages.observations import MAX_VEHICLE_BYTES, Kind, Observations, View
+from whichroad.messages.observations import Kind, Observations, View, check_vehicle
 from whichroad.runtime import metrics
 from whichroad.runtime.clock import now_ms
 from whichroad.runtime.tokens import Holder, Role
@@ -33,19 +33,9 @@ MAX_AHEAD_MS = 24 * 3_600_000
 WARN_EVERY_MS = 60_000
 
 _WRITERS = (Role.VEHICLE, Role.FLEET)
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _CODEBOOK_ID = re.compile(r"[0-9a-f]{16}")
 
 log = logging.getLogger(__name__)
-
-
-def check_vehicle(name: str) -> str:
-    name = name.strip()
-    if not name or _CONTROL_CHARACTER.search(name) or len(name.encode()) > MAX_VEHICLE_BYTES:
-        raise InputError(
-            f"a vehicle needs a name of 1 to {MAX_VEHICLE_BYTES} bytes with no control character"
-        )
-    return name
 
 
 def _vehicle(holder: Holder, named: str) -> str:

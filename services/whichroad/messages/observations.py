@@ -1,11 +1,13 @@
 """The observation: the one record that travels from the vehicle to the reconciler."""
 
+import re
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Self
 
 import numpy as np
 
+from whichroad.errors import InputError
 from whichroad.messages.table import Column, Rows, Table, column
 
 SCENES = ("highway", "road", "tunnel", "tunnel_exit", "settlement", "overpass", "toll_booth", "dense_traffic")
@@ -16,6 +18,16 @@ SCORE_UNITS_PER_NAT = 64
 NO_SCORE = -32768
 
 MAX_VEHICLE_BYTES = 128
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def check_vehicle(name: str) -> str:
+    name = name.strip()
+    if not name or _CONTROL_CHARACTER.search(name) or len(name.encode()) > MAX_VEHICLE_BYTES:
+        raise InputError(
+            f"a vehicle needs a name of 1 to {MAX_VEHICLE_BYTES} bytes with no control character"
+        )
+    return name
 
 
 class Kind(IntEnum):

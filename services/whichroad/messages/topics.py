@@ -24,6 +24,9 @@ TOPICS = {topic.name: topic for topic in (FRAMES, FEATURES, DESCRIPTORS, SCENES,
 
 DEAD_LETTERS = Topic("dead-letters", "what a service could not use, with the reason", None, 168)
 
+# Records expire with their segment, which stays open for an hour.
+LONGEST_RETENTION_H = 1 + max(topic.retention_h or 0 for topic in (*TOPICS.values(), DEAD_LETTERS))
+
 
 @dataclass(frozen=True)
 class Service:
@@ -40,5 +43,7 @@ EXTRACTOR = Service("extractor", FRAMES, FEATURES)
 ENCODER = Service("encoder", FEATURES, DESCRIPTORS)
 CLASSIFIER = Service("classifier", DESCRIPTORS, SCENES)
 RECONCILER = Service("reconciler", SCENES, ROUTES)
+ARCHIVE = Service("archive", ROUTES, None)
 
-SERVICES = (EXTRACTOR, ENCODER, CLASSIFIER, RECONCILER)
+STAGES = (EXTRACTOR, ENCODER, CLASSIFIER, RECONCILER)
+SERVICES = (*STAGES, ARCHIVE)

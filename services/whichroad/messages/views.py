@@ -1,7 +1,7 @@
 """What the three camera stages share: refine the views that they can, and drop and report the rest."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ class Refinement:
 
     def __init__(self, batch: Observations) -> None:
         self._batch = batch
-        self._changed: dict[str, NDArray[np.generic]] = {}
+        self._changed: dict[str, NDArray[Any]] = {}
         self._refused: dict[int, Reject] = {}
 
     def by_codebook(self, view: View, lookup: Callable[[str], T | None]) -> Iterator[tuple[T, RowNumbers]]:
@@ -45,7 +45,7 @@ class Refinement:
         rows = rows[sizes == size]
         return rows, np.frombuffer(b"".join(self._batch.payload[rows].tolist()), np.uint8).reshape(-1, size)
 
-    def set(self, rows: RowNumbers | int, **columns: object) -> None:
+    def set(self, rows: RowNumbers | int, **columns: Any) -> None:
         for name, values in columns.items():
             if name not in self._changed:
                 self._changed[name] = getattr(self._batch, name).copy()

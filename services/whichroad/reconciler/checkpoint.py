@@ -80,7 +80,7 @@ def _transfer(work: Record, raw: Records, stored: Records, at: int, saving: bool
 
 @kernel
 def save(work: Record, raw: Records, state_bytes: Records) -> None:
-    """The live lane must have its last beam. A vehicle with no version is saved as no bytes, and so deleted."""
+    """The live lane must have its last beam. A vehicle with no version is saved as no bytes: deleted."""
     lane, out = work["live"], work["out"]
     fix = last_fix(lane, lane["count"] - 1)
     work["last_beam"] = column_of(lane, fix)["beam"] if fix >= 0 else lane["origin"]

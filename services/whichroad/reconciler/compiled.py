@@ -21,7 +21,7 @@ from whichroad.roads.store import cache_folder
 Record = Any  # one element of a structured array, read and written in place
 F = TypeVar("F", bound=Callable[..., Any])
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 _SOURCES = (
     "reconciler/*.py",
     "roads/geodesy.py",
@@ -38,7 +38,7 @@ def record(**fields: Any) -> np.dtype[Any]:
 
 def kernel(function: F) -> F:
     """Compiled when a kernel calls it, and plain Python when Python does."""
-    return cast(F, register_jitable(**_OPTIONS)(function))  # type: ignore[no-untyped-call]
+    return register_jitable(**_OPTIONS)(function)
 
 
 @cache
@@ -59,7 +59,7 @@ class SourceLocator(UserProvidedCacheLocator):
 
     @classmethod
     def from_function(cls, py_func: Any, py_file: str) -> Any:
-        locator = cls(py_func, py_file)  # type: ignore[no-untyped-call]
+        locator = cls(py_func, py_file)
         locator.ensure_cache_path()  # type: ignore[no-untyped-call]
         return locator
 

@@ -1,7 +1,7 @@
 """The GPS error: a drift that each hypothesis follows with a small Kalman filter of its own.
 
-A road reveals the error across it and hides the error along it. What is scored is the part of the error across
-the road that the drift did not predict, so a steady offset costs once and not at every fix.
+A road reveals the error across it and hides the error along it. What is scored is the part of the error
+across the road that the drift did not predict, so a steady offset costs once and not at every fix.
 """
 
 import math

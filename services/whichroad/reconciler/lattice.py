@@ -23,7 +23,7 @@ _MAX_HELD_S = 255
 
 @kernel
 def extend(terrain: Terrain, work: Record, lane: Record, stop: int, with_arcs: bool) -> None:
-    """Builds what is missing of the first `stop` columns: all of them, or only enough to have the last beam."""
+    """Builds what is missing of the first `stop` columns: all of them, or enough to have the last beam."""
     for index in range(lane["whole"] if with_arcs else lane["reached"], stop):
         if lane["samples"][index]["lat"] != NO_FIX:
             _build_column(terrain, work, lane, index)

@@ -128,7 +128,7 @@ def _try_cut(terrain: Terrain, work: Record, last: int) -> None:
 
 @kernel
 def _choose_cut(work: Record, last: int, must: bool) -> int:
-    """The last fix that later ones are unlikely to move or, if one must do, the surest early one. 0 for none."""
+    """The last fix that later ones are unlikely to move or, if one must do, the surest early one; or 0."""
     samples, verdicts = work["live"]["samples"], work["verdicts"]
     end_ms, surest = samples[work["last_placed"]]["time_ms"], 0
     for index in range(work["last_placed"] - 1, 0, -1):
@@ -168,7 +168,7 @@ def _thin_views(work: Record, last: int) -> None:
 
 @kernel
 def publish_tail(terrain: Terrain, work: Record, until_ms: int) -> None:
-    """Tells the samples before a time as they now stand, and changes nothing that a final route depends on."""
+    """Tells the samples before a time as they stand, and changes nothing that a final route depends on."""
     lane, stop = work["live"], 0
     while stop < lane["count"] and lane["samples"][stop]["time_ms"] < until_ms:
         stop += 1

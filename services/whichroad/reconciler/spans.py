@@ -74,7 +74,7 @@ def _is_overridden(work: Record, verdict: Record, beam: Record) -> bool:
 def tell(
     terrain: Terrain, work: Record, lane: Record, first: int, last: int, kept: int, whole: bool, final: bool
 ) -> None:
-    """Tells what `work_out` found, and moves the lane's cursor on. Sample `last` is left out unless `whole`."""
+    """Tells what `work_out` found, and moves the cursor on. Sample `last` is left out unless `whole`."""
     vehicle, cursor, verdicts, used = work["vehicle"], lane["cursor"], work["verdicts"], work["out"]["used"]
     if not cursor["under_way"] and not (first == 0 and is_anchor(lane, 0)):
         joins_next = last > 0 and is_anchor(lane, last) and (first == last or verdicts[last]["placed"])

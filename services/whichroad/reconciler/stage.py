@@ -1,6 +1,7 @@
 """The reconciler as a stage: a batch goes through the kernel in one call, vehicle by vehicle."""
 
 from itertools import compress
+from typing import Self
 
 import numpy as np
 
@@ -38,6 +39,11 @@ class Reconciler:
         self._works["map"], self._works["quiet_ms"] = id_number(road_map.id), 1000 * quiet_s
         self._raw, self._used = self._works.view(np.uint8), self._works["out"]["used"]
         self._output = {name: self._works["out"][name][0] for name in TABLES}
+
+    def warmed_up(self) -> Self:
+        """With its kernel loaded or compiled, which the first batch would otherwise wait for."""
+        self(Observations.of(1, vehicle="-", kind=Kind.END), {})
+        return self
 
     def __call__(self, batch: Observations, state: State, /) -> Step[Routes]:
         is_tick = batch.kind == Kind.TICK

@@ -44,7 +44,7 @@ COLUMN = record(
     steps=(STEP, MAX_STEPS),
 )
 
-# Samples in time order, and the lattice over them. The lattice is a pure function of `origin` and the samples,
+# Samples in time order, and the lattice over them. The lattice follows from `origin` and the samples,
 # so it can be dropped between batches and built again.
 LANE = record(
     count="i8",

@@ -1,4 +1,4 @@
-"""Metres from degrees on the WGS 84 ellipsoid. The scale is taken at each place, so no origin limits a map."""
+"""Metres from degrees on the WGS 84 ellipsoid. The scale is taken at each place, so a map has no origin."""
 
 from typing import Any
 

@@ -35,7 +35,9 @@ CHANGES_WAY = 64
 TURN_KINDS = 128
 
 WAY = np.dtype(
-    [("id", "i8"), ("name", "i4"), ("speed_mps", "f4"), ("flags", "u2"), ("road_class", "u1"), ("limit_kmh", "u1")],
+    [
+("id", "i8"), ("name", "i4"), ("speed_mps", "f4"), ("flags", "u2"), ("road_class", "u1"), ("limit_kmh", "u1"),
+],
     align=True,
 )  # fmt: skip
 EDGE = np.dtype(

@@ -130,7 +130,8 @@ def _read(source: Any) -> Extract:
 def _nodes(source: Any, *handlers: Any) -> Records:
     """(n, 3): id, lat and lon of the nodes that pass the handlers."""
     with osmium.io.Reader(source, osmium.osm.NODE) as reader:
-        rows = [(n.id, n.location.y, n.location.x) for n in osmium.OsmFileIterator(reader, *handlers)]
+        nodes: Any = osmium.OsmFileIterator(reader, *handlers)
+        rows = [(node.id, node.location.y, node.location.x) for node in nodes]
     return np.array(sorted(row for row in rows if row[1] != _NOWHERE), np.int64).reshape(-1, 3)
 
 

@@ -7,7 +7,7 @@ from whichroad.roads.graph import Records
 
 def ranks_within(counts: Records) -> Records:
     """0, 1, ... counts[0] - 1, then 0, 1, ... counts[1] - 1, and so on."""
-    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    return np.asarray(np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts))
 
 
 def ranges(starts: Records, counts: Records) -> Records:

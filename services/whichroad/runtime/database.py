@@ -34,7 +34,8 @@ def open_database(path: Path, kind: str, version: int, schema: str) -> sqlite3.C
                 f"{path}: another process is using it; stop that, or use another folder"
             ) from error
         raise InputError(
-            f"{path}: cannot open it as a {kind} ({error}); check the disk, or move the file away to start afresh"
+            f"{path}: cannot open it as a {kind} ({error}); "
+            "check the disk, or move the file away to start afresh"
         ) from error
     if found not in (0, version):
         database.close()

@@ -5,21 +5,21 @@ frame is gone as soon as its features exist.
 """
 
 import sqlite3
-import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Lock
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
 from whichroad.errors import InputError
-from whichroad.messages import wire
+from whichroad.messages.dead_letters import DeadLetter
 from whichroad.messages.observations import Kind, Observations
 from whichroad.messages.stage import Reject, Step
 from whichroad.messages.topics import FRAMES, Topic
+from whichroad.runtime import clock
 from whichroad.runtime.bus import Delivery
 from whichroad.runtime.database import open_database, transaction
 from whichroad.runtime.memory import apply_state
@@ -46,20 +46,11 @@ CREATE TABLE dead_letters (
 _decode_chunk = msgspec.msgpack.Decoder(list[bytes]).decode
 
 
-class DeadLetter(NamedTuple):
-    time_ms: int
-    stage: str
-    vehicle: str
-    reason: str
-    detail: str
-    record: bytes
-
-
 class Log:
     """Safe to share between threads. Writes are on disk when they return, and raise sqlite3.Error if not."""
 
     def __init__(self, path: Path, batch_records: int = BATCH_RECORDS) -> None:
-        self._batch_records = batch_records
+        self.batch_records = batch_records
         self._lock = Lock()
         self._database = open_database(path, "log", VERSION, _SCHEMA)
         self.waiting_records: Counter[str] = Counter()  # by topic
@@ -106,7 +97,7 @@ class Log:
         with self._reading(query, topic.name) as chunks:
             for chunk_id, count, data in chunks:
                 size += len(data)
-                if records and (len(records) + count > self._batch_records or size > BATCH_BYTES):
+                if records and (len(records) + count > self.batch_records or size > BATCH_BYTES):
                     break
                 records += _decode_chunk(data)
                 position = chunk_id
@@ -143,7 +134,7 @@ class Log:
     def _chunked(self, records: list[bytes]) -> Iterator[list[bytes]]:
         start = size = 0
         for k, record in enumerate(records):
-            if k - start >= self._batch_records or size >= BATCH_BYTES:
+            if k - start >= self.batch_records or size >= BATCH_BYTES:
                 yield records[start:k]
                 start, size = k, 0
             size += len(record)
@@ -159,29 +150,23 @@ class Log:
     def _write_state(self, owner: str, changes: Mapping[str, bytes | None]) -> None:
         kept = [(owner, key, value) for key, value in changes.items() if value is not None]
         self._database.executemany(
-            "INSERT INTO state VALUES (?, ?, ?) ON CONFLICT (owner, key) DO UPDATE SET value = excluded.value",
+            "INSERT INTO state VALUES (?, ?, ?) "
+            "ON CONFLICT (owner, key) DO UPDATE SET value = excluded.value",
             kept,
         )
         if gone := [(owner, key) for key, value in changes.items() if value is None]:
             self._database.executemany("DELETE FROM state WHERE owner = ? AND key = ?", gone)
 
     def _write_dead_letters(self, stage: str, rejects: Sequence[Reject], erased: Sequence[str]) -> None:
-        now_ms = time.time_ns() // 1_000_000
+        now_ms = clock.now_ms()
         self._database.executemany(
             "INSERT INTO dead_letters VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-            [_dead_letter(now_ms, stage, reject) for reject in rejects[-MAX_DEAD_LETTERS:]],
+            [DeadLetter.of(now_ms, stage, reject) for reject in rejects[-MAX_DEAD_LETTERS:]],
         )
         self._database.executemany("DELETE FROM dead_letters WHERE vehicle = ?", [[name] for name in erased])
         self._database.execute(
             "DELETE FROM dead_letters WHERE id <= (SELECT max(id) FROM dead_letters) - ?", [MAX_DEAD_LETTERS]
         )
-
-
-def _dead_letter(now_ms: int, stage: str, reject: Reject) -> DeadLetter:
-    if isinstance(reject.record, bytes):
-        return DeadLetter(now_ms, stage, "", reject.reason, reject.detail, reject.record)
-    [vehicle], [record] = wire.OBSERVATIONS.encode(reject.record)
-    return DeadLetter(now_ms, stage, vehicle, reject.reason, reject.detail, record)
 
 
 class LogBus(Generic[In, Out]):

@@ -1,7 +1,7 @@
 """The catalogue of Prometheus metrics. docs/metrics.md is checked against it. No label names a vehicle."""
 
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
@@ -26,9 +26,8 @@ CATALOGUE: list[Entry] = []
 def _metric(kind: type[Metric], name: str, meaning: str, *labels: str) -> Metric:
     entry = Entry(f"whichroad_{name}", kind.__name__.lower(), labels, meaning)
     CATALOGUE.append(entry)
-    if issubclass(kind, Histogram):
-        return kind(entry.name, meaning, labels, buckets=_SECONDS)
-    return kind(entry.name, meaning, labels)
+    options: dict[str, Any] = {"buckets": _SECONDS} if entry.kind == "histogram" else {}
+    return kind(entry.name, meaning, labels, **options)
 
 
 # Every worker
@@ -59,6 +58,11 @@ STATE_KEYS = _metric(
 )
 STATE_BYTES = _metric(Gauge, "state_bytes", "Size of this replica's state", "service")
 
+# The gateway
+GATEWAY_OBSERVATIONS = _metric(
+    Counter, "gateway_observations_total", "`stored`, `repeated`, or why unusable", "protocol", "outcome"
+)
+
 # Models and map
 MODEL = _metric(Gauge, "model_info", "1 for the model in force for each codebook", "codebook", "model")
 MAP = _metric(Gauge, "map_info", "1 for the map in use", "map")
@@ -68,6 +72,7 @@ REDIS_UP = _metric(Gauge, "redis_up", "Whether Redis answered when last asked", 
 ACTIVE_VEHICLES = _metric(Gauge, "active_vehicles", "Vehicles heard in the last 5 to 10 minutes", "partition")
 SCENES = _metric(Counter, "scenes_total", "Views by their likeliest scene", "scene")
 ANSWERS = _metric(Counter, "answers_total", "Provisional answers by status, such as `unmatched`", "status")
+ROLLOVERS = _metric(Counter, "week_rollovers_total", "Times that were 1,024 weeks early, and were mended")
 METRES = _metric(
     Counter, "route_meters_total", "Final route by what decided it; `camera` overrode GPS", "evidence"
 )

@@ -49,6 +49,13 @@ def model_file(path: Path) -> Iterator[Callable[[Model], object]]:
         yield lambda model: (draft.write_bytes(model.to_bytes()), draft.replace(path))
 
 
+def own_models(choice: str) -> dict[str, Model]:
+    """By name: the chosen model first, then the shipped ones, so that any vehicle's codebook can be read."""
+    models = {Path(name).name: open_model(name) for name in dict.fromkeys((choice, *SHIPPED))}
+    require_scenes(next(iter(models.values())))
+    return models
+
+
 def lookup_of(default: Model, *others: Model) -> ModelLookup:
     """Where several models share a codebook, the first wins."""
     return ({model.codebook.id: model for model in reversed((default, *others))} | {"": default}).get

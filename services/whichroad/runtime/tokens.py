@@ -91,8 +91,8 @@ class Revocations:
 class Tokens:
     """Issues and checks tokens. All but the operator's read `<role><name>.<issued>.<signature>`."""
 
-    def __init__(self, operator: str, revocations: Revocations, signing_key: str | None = None) -> None:
-        self.operator = operator
+    def __init__(self, operator: str, source: str, revocations: Revocations, signing_key: str | None) -> None:
+        self.operator, self.source = operator, source
         self._revocations = revocations
         # Stretched, since anyone who holds a vehicle's token can test guesses at the secret offline.
         secret = (signing_key or operator).encode()
@@ -101,10 +101,22 @@ class Tokens:
     @classmethod
     def open(cls, folder: Path, operator: str | None = None, signing_key: str | None = None) -> Self:
         """The tokens of a data folder. Without `operator`, its token file is read, or made on first use."""
-        operator = (operator or "").strip() or _stored_token(folder / TOKEN_FILE)
+        given = (operator or "").strip()
+        operator, source = (
+            given or _stored_token(folder / TOKEN_FILE),
+            "WHICHROAD_TOKEN" if given else folder / TOKEN_FILE,
+        )
         if not (operator.isascii() and operator.isprintable()):
             raise InputError("WHICHROAD_TOKEN: an HTTP header cannot carry it; use only printable ASCII")
-        return cls(operator, Revocations(folder / REVOCATIONS_FILE), signing_key)
+        return cls(operator, str(source), Revocations(folder / REVOCATIONS_FILE), signing_key)
+
+    @classmethod
+    def from_environment(cls, folder: Path, *, create: bool = True) -> Self:
+        """Secrets have no flags, which keeps them out of the process list."""
+        operator = os.environ.get("WHICHROAD_TOKEN")
+        if not (create or operator or (folder / TOKEN_FILE).exists()):
+            raise InputError(f"{folder}: it holds no token; give the server's --data, or set WHICHROAD_TOKEN")
+        return cls.open(folder, operator, os.environ.get("WHICHROAD_SIGNING_KEY"))
 
     def issue(self, role: Role, name: str) -> str:
         issued_ms = max(time.time_ns() // 1_000_000, self._revocations.revoked_ms(name) + 1)

@@ -115,7 +115,7 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def run(app: FastAPI, listener: socket.socket, *loops: Callable[[Event], None]) -> None:
+def run(app: FastAPI, listener: socket.socket, *loops: Callable[[Event], object]) -> None:
     """Serve until SIGTERM or SIGINT, with each of `loops` in a thread until its event is set.
 
     A loop that ends stops the server, and its exception is raised here.

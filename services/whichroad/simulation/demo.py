@@ -1,5 +1,6 @@
 """The main job on simulated drives, scored against their truth."""
 
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +18,8 @@ from whichroad.simulation.drives import Conditions, Truth, simulate
 from whichroad.simulation.world import write_map
 
 SIMULATED = (
-    f"Simulated: the map, the drives and the GPS error ({Conditions.gps_error_m:g} m, a fix every {Conditions.interval_s:g} s). "
+    f"Simulated: the map, the drives and the GPS error ({Conditions.gps_error_m:g} m, "
+    f"a fix every {Conditions.interval_s:g} s). "
     "Real: the descriptors, of photos that the model was not trained on."
 )
 
@@ -30,9 +32,10 @@ class Trial:
     errors_with_camera: int
 
 
-def demo_map() -> RoadMap:
+def demo_map_file() -> Path:
     cache_folder().mkdir(parents=True, exist_ok=True)
-    return open_map(write_map(cache_folder() / "demo.osm"))
+    with tempfile.TemporaryDirectory(dir=cache_folder()) as folder:  # another demo may be reading it
+        return write_map(Path(folder) / "demo.osm").replace(cache_folder() / "demo.osm")
 
 
 def run_trial(road_map: RoadMap, vehicles: int, seed: int) -> Trial:
@@ -47,7 +50,7 @@ def run_trial(road_map: RoadMap, vehicles: int, seed: int) -> Trial:
 
 def run_demo(out: Path, vehicles: int, seed: int) -> list[str]:
     """Writes the results, and returns what to tell the user."""
-    road_map = demo_map()
+    road_map = open_map(demo_map_file())
     trial = run_trial(road_map, vehicles, seed)
     scores = [
         f"{name}: {errors:,} of {trial.fixes:,} fixes on the wrong class of road ({errors / trial.fixes:.1%})"

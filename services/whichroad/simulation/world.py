@@ -74,7 +74,7 @@ def _bent(places: Column) -> Column:
     along, across = places.real, places.imag
     slope = 0.5 * np.cos(along / 1100) + 0.15
     points: Column = along + 1j * (550 * np.sin(along / 1100) + 0.15 * along)
-    return points + across * (1j - slope) / np.hypot(1, slope)
+    return np.asarray(points + across * (1j - slope) / np.hypot(1, slope))
 
 
 def to_degrees(points: Column) -> tuple[Column, Column]:

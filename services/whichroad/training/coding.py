@@ -59,7 +59,7 @@ def pca_code(pooled: Floats, standardisation: Standardisation, code_bytes: int, 
 
 
 def product_code(pooled: Floats, standardisation: Standardisation, code_bytes: int, seed: int) -> Code:
-    """Each run pairs strong components with weak ones, so that no index is wasted on a run of little variance."""
+    """Each run pairs strong components with weak ones, so that no index is wasted on little variance."""
     runs = code_bytes * 8 // _PRODUCT_BITS
     width = int(np.clip(_PRODUCT_FEATURES // runs, 2, _MAX_RUN))
     by_strength = _fit_projection(pooled, standardisation, runs * width, seed)

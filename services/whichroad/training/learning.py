@@ -128,9 +128,9 @@ def _require_both_kinds(data: Labelled, current: Model) -> None:
     if _fewest(data.labels) < MIN_EXAMPLES + _MIN_HELD_OUT:
         counts = _counts(data.labels)
         raise InputError(
-            f"of {data.views:,} views, GPS puts {counts.get(HIGHWAY, 0):,} distinct ones surely on a motorway "
-            f"and {counts.get(LOCAL, 0):,} on local roads, and each needs {MIN_EXAMPLES + _MIN_HELD_OUT}; "
-            "give more driving, and check that the map covers it"
+            f"of {data.views:,} views, GPS puts {counts.get(HIGHWAY, 0):,} distinct ones surely on a "
+            f"motorway and {counts.get(LOCAL, 0):,} on local roads, and each needs "
+            f"{MIN_EXAMPLES + _MIN_HELD_OUT}; give more driving, and check that the map covers it"
         )
 
 

@@ -33,7 +33,7 @@ class SvmSettings:
         points = on_grid(vectors, grid_step).astype(np.float64)
         gamma = self.sharpness / max(points.var(axis=0).sum(), 1)
         weights, intercepts = one_versus_rest(rbf_kernel(points, gamma=gamma), targets, self.cost)
-        used = weights.any(axis=1)
+        used = np.asarray(weights.any(axis=1))
         used[0] = True  # for the case where no class could be fitted
         return Svm(float(grid_step), float(gamma), points[used].astype(np.int16), weights[used], intercepts)
 

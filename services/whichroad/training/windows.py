@@ -39,7 +39,8 @@ def pyramid_windows(levels: int) -> Floats:
 
 
 def _densest(covers: Floats) -> list[int]:
-    weights, chosen = np.ones(covers.shape[1], np.float32), []
+    weights = np.ones(covers.shape[1], np.float32)
+    chosen: list[int] = []
     for _ in range(_WINDOWS):
         masses = covers @ weights
         masses[chosen] = -1

@@ -171,7 +171,7 @@ def _readings(name: str) -> dict[str, str]:
     """Each way to take a name as a stem and a unit."""
     key, bracketed = _split(name[:200])
     bracketed = bracketed or ("utc" if key.startswith("utc") else "")
-    readings = {}
+    readings: dict[str, str] = {}
     for whole in (key, _PREFIX.sub("", key, count=1)):
         readings |= {whole.removesuffix(unit): unit for unit in _SUFFIXES if whole.endswith(unit)}
         readings[whole] = bracketed

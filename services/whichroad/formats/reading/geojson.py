@@ -119,8 +119,8 @@ def _line_cells(lines: list[tuple[Record, list[Any], list[Any]]], source: Source
         columns["lon"] += [point[0] for point in points]
         columns["lat"] += [point[1] for point in points]
         columns["time"] += times or [point[3] for point in points]
-    track = pl.Series("track", columns.pop("track"), pl.Int64)
-    return _numbered(pl.DataFrame([track, *(_cells(*column) for column in columns.items())]))
+    tracks = pl.Series("track", columns.pop("track"), pl.Int64)
+    return _numbered(pl.DataFrame([tracks, *(_cells(*column) for column in columns.items())]))
 
 
 def _times(properties: Record) -> list[Any]:

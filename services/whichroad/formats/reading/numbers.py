@@ -56,7 +56,7 @@ def from_degrees_and_minutes(values: pl.Series) -> pl.Series:
 def split_positions(cells: pl.Series) -> pl.DataFrame:
     """The `lat` and `lon` cells in "lat, lon" or in WKT's "POINT(lon lat)"."""
     forms = [cells.str.extract_groups(form).struct for form in (_WKT_POINT, _PAIR, _SPACED_PAIR)]
-    return pl.select(**{name: pl.coalesce(form.field(name) for form in forms) for name in ("lat", "lon")})
+    return pl.select(pl.coalesce(form.field(name) for form in forms).alias(name) for name in ("lat", "lon"))
 
 
 def _tidied(cells: pl.Series) -> pl.Series:

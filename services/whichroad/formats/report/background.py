@@ -16,7 +16,7 @@ def roads_around(road_map: RoadMap | None, points: Column) -> tuple[Lines, Colum
     """The roads near (n, 2) `points`, and their classes. Small roads are left out if there are too many."""
     if road_map is None or not len(points):
         return Lines(np.empty((0, 2), np.int32), np.empty(0, np.int64)), np.empty(0, np.uint8)
-    found = [road_map.lines(*box) for box in _boxes(points)]
+    found = [road_map.lines(south, west, north, east) for south, west, north, east in _boxes(points)]
     lat, lon, counts, road_class, way_id, _ = map(np.concatenate, zip(*found, strict=True))
     lines = Lines.of_degrees(lat, lon, counts)
     first, whole_point = counts.cumsum() - counts, lines.points.view(np.int64).ravel()

@@ -51,8 +51,8 @@ class Summary:
             if status != Status.MATCHED
         ]
         return [
-            f"{_counted(len(self.fixes_by_vehicle), 'vehicle', 'vehicles')}, {matched:,} of {total:,} fixes matched"
-            + (f" ({', '.join(rest)})" if rest else ""),
+            f"{_counted(len(self.fixes_by_vehicle), 'vehicle', 'vehicles')}, "
+            f"{matched:,} of {total:,} fixes matched" + (f" ({', '.join(rest)})" if rest else ""),
             f"{distance(self.distance_mm.total())} driven: {distance(self.distance_mm[RoadClass.MOTORWAY])} "
             f"on motorways, {distance(self.toll_mm)} on toll roads, {distance(self.uncertain_mm)} uncertain, "
             f"{distance(self.distance_mm[RoadClass.UNMATCHED])} unmatched",
@@ -63,7 +63,8 @@ class Summary:
         if off_map := self.by_vehicle[Status.OFF_MAP]:
             warnings.append(
                 f"{_counted(off_map.total(), 'fix', 'fixes')} of {_some(list(off_map))} "
-                f"{'lies' if off_map.total() == 1 else 'lie'} off the map{_where(*self.first_off_map, road_map)}"
+                f"{'lies' if off_map.total() == 1 else 'lie'} off the map"
+                f"{_where(*self.first_off_map, road_map)}"
             )
         for camera in (Camera.FROZEN, Camera.COVERED, Camera.WRONG):
             if vehicles := [vehicle for vehicle, flags in self.ignored_cameras.items() if camera in flags]:

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from itertools import takewhile
 from pathlib import Path
@@ -98,7 +98,7 @@ class ResultWriter:
         else:
             self.close()
 
-    def _write(self, files: dict[str, IO[bytes]], progress: Progress) -> None:
+    def _write(self, files: Mapping[str, IO[bytes]], progress: Progress) -> None:
         geojson = GeoJsonWriter(files["routes.geojson"])
         tracks = gpx.GpxWriter(files[GPX_FILE]) if self.options.gpx else None
         joiner, report, sums = RunJoiner(), Report(self.road_map), []

@@ -85,7 +85,7 @@ async def consumer(cluster: Cluster, **settings: Any) -> AsyncIterator[AIOKafkaC
         "auto_offset_reset": "earliest",
         # A rebalance while a broker restarts can assign nothing, until the next look at the metadata.
         "metadata_max_age_ms": 5000,
-        # One fetch serves all partitions of a broker, so an idle partition delays a busy one by this much.
+        # One fetch serves all of a consumer's partitions, so an idle one delays a busy one by this much.
         "fetch_max_wait_ms": 100,
         "fetch_max_bytes": 16 * 2**20,
     }

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 import msgspec
 
 from whichroad.errors import InputError
-from whichroad.messages.topics import Topic
+from whichroad.messages.topics import Service, Topic
 
 _Count = Annotated[int, msgspec.Meta(ge=1, le=10_000)]
 
@@ -22,6 +22,7 @@ class Cluster(msgspec.Struct, frozen=True, rename=_variable):
     prefix: Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9._-]{0,200}$")]
     partitions: _Count | None = None  # None takes what the topics have
     replication: _Count | None = None  # None is three, or every broker of a smaller cluster
+    session_s: _Count = 10  # a worker that is silent for this long loses its partitions
     protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
     sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
     username: str | None = None
@@ -48,6 +49,9 @@ class Cluster(msgspec.Struct, frozen=True, rename=_variable):
 
     def name_of(self, topic: Topic) -> str:
         return self.prefix + topic.name
+
+    def group_of(self, service: Service) -> str:
+        return self.prefix + service.name
 
     def client_settings(self) -> dict[str, Any]:
         return {
@@ -91,6 +95,7 @@ _EXPECTED = {
     _variable("prefix"): "use letters, digits, dots, hyphens and underscores",
     _variable("partitions"): "give a number from 1 to 10000",
     _variable("replication"): "give a number from 1 to the number of brokers",
+    _variable("session_s"): "give whole seconds, within the broker's group.*.session.timeout.ms",
     _variable("protocol"): "use PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL",
     _variable("sasl_mechanism"): "use PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512",
 }

@@ -77,6 +77,11 @@ class Publisher:
             self._store({TopicPartition(name, k): it for k, it in enumerate(by_partition)})
         )
 
+    def submit_to(self, topic: Topic, partition: int, records: list[Message]) -> Future[None]:
+        return self._loop.submit(
+            self._store({TopicPartition(self._cluster.name_of(topic), partition): records})
+        )
+
     def close(self) -> None:
         """Waits for what was submitted."""
         if self._ticking:

@@ -96,7 +96,7 @@ def _config(topic: Topic, replication: int) -> dict[str, str]:
     config: dict[str, Any] = {
         "min.insync.replicas": min(2, max(1, replication - 1)),
         # Whatever gets in must fit downstream, wrapped as a dead letter or grown into a route.
-        "max.message.bytes": _MIB if topic is FRAMES else 8 * _MIB,
+        "max.message.bytes": _MIB * (1 if topic is FRAMES else 9 if topic is DEAD_LETTERS else 8),
         "segment.ms": _HOUR_MS,  # only closed segments expire or are compacted
     }
     if topic.retention_h is None:

@@ -1,0 +1,141 @@
+"""One owned partition: fence its last owner, restore, then commit each batch as one transaction.
+
+It has a producer and a consumer of its own. So the transactional id follows the partition, which aiokafka
+needs for fencing, and a failure or a rebalance disturbs no other partition.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+
+from whichroad.messages.topics import Service, Topic
+from whichroad.runtime import metrics
+from whichroad.runtime.kafka import checkpoints, clients
+from whichroad.runtime.kafka.clients import Message
+from whichroad.runtime.kafka.cluster import Cluster
+
+BATCH_RECORDS = 4000
+BATCH_BYTES = 4 * 2**20
+COMMIT_EVERY_S = 0.125  # unless a batch fills sooner: a transaction costs as much as a thousand records
+_LONG_POLL_MS = 500
+_NEXT_FETCH_MS = 5
+
+log = logging.getLogger(__name__)
+
+Writes = dict[Topic, list[Message]]
+
+
+@dataclass(frozen=True)
+class Fetched:
+    """Records that wait for the worker, which answers through `Partition.commit`."""
+
+    records: list[bytes]
+    position: int
+    state: dict[str, bytes]
+    writes: asyncio.Future[Writes]
+
+
+class Partition:
+    """Lives on the event loop. Other threads may read its attributes."""
+
+    def __init__(
+        self, cluster: Cluster, service: Service, number: int, batch_records: int, wake: Callable[[], None]
+    ) -> None:
+        self.fetched: Fetched | None = None
+        self.position: int | None = None  # all before it is committed; None until restored
+        self.state: dict[str, bytes] = {}
+        self._cluster, self._service, self._number = cluster, service, number
+        self._batch_records, self._wake = batch_records, wake
+        self.source = self._address(service.reads)
+        self._settled = asyncio.Event()
+        self._settled.set()
+        self.task = asyncio.create_task(self._keep_serving())
+        self.task.add_done_callback(lambda _: wake())
+
+    def commit(self, fetched: Fetched, writes: Writes) -> None:
+        if not fetched.writes.done():
+            self._settled.clear()
+            fetched.writes.set_result(writes)
+
+    async def release(self) -> None:
+        """Lets a commit that is under way finish."""
+        await self._settled.wait()
+        self.task.cancel()
+        await asyncio.wait([self.task])
+
+    async def _keep_serving(self) -> None:
+        while True:
+            try:
+                await self._serve()
+            except clients.FAILURES as error:
+                log.warning("Partition %d starts over: %s", self._number, clients.describe(error))
+                metrics.KAFKA_FAILURES.labels(self._service.name).inc()
+            finally:
+                self.fetched = self.position = None
+                self._settled.set()
+            await asyncio.sleep(clients.RETRY_S)
+
+    async def _serve(self) -> None:
+        started_s = time.monotonic()
+        async with (
+            clients.producer(
+                self._cluster, f"{self._cluster.group_of(self._service)}-{self._number}"
+            ) as producer,
+            clients.consumer(self._cluster, fetch_max_wait_ms=_LONG_POLL_MS) as consumer,
+        ):
+            await self._resume(consumer)
+            metrics.RESTORE_SECONDS.labels(self._service.name).observe(time.monotonic() - started_s)
+            due_s = 0.0
+            while True:
+                records = await self._gather(consumer, due_s)
+                position = await consumer.position(self.source)
+                if records:
+                    due_s = time.monotonic() + COMMIT_EVERY_S
+                    writes: asyncio.Future[Writes] = asyncio.get_running_loop().create_future()
+                    self.fetched = Fetched(records, position, self.state, writes)
+                    self._wake()
+                    await self._transact(producer, await writes)
+                    self._settled.set()
+                self.position = position
+
+    async def _resume(self, consumer: AIOKafkaConsumer) -> None:
+        stored, self.state = await checkpoints.restore(
+            self._cluster, self._address(self._service.checkpoints)
+        )
+        consumer.assign([self.source])
+        oldest = (await consumer.beginning_offsets([self.source]))[self.source]
+        if stored is not None and stored < oldest:
+            log.error("Offsets %d to %d of %s expired before they were read", stored, oldest, self.source)
+        self.position = max(stored or 0, oldest)
+        consumer.seek(self.source, self.position)
+
+    async def _gather(self, consumer: AIOKafkaConsumer, due_s: float) -> list[bytes]:
+        """What comes until `due_s`, or a full batch sooner."""
+        clients.check_fetching(consumer)
+        records: list[bytes] = []
+        size, wait_ms = 0, _LONG_POLL_MS
+        while len(records) < self._batch_records and size < BATCH_BYTES:
+            room = self._batch_records - len(records)
+            found = await consumer.getmany(timeout_ms=wait_ms, max_records=room)
+            values = [record.value or b"" for record in found.get(self.source, ())]
+            records += values
+            size += sum(map(len, values))
+            wait_ms = max(round(1000 * (due_s - time.monotonic())), _NEXT_FETCH_MS)
+            behind = (consumer.last_stable_offset(self.source) or 0) > await consumer.position(self.source)
+            if not values or (wait_ms == _NEXT_FETCH_MS and not behind):
+                break
+        return records
+
+    async def _transact(self, producer: AIOKafkaProducer, writes: Writes) -> None:
+        with metrics.COMMIT_SECONDS.labels(self._service.name).time():
+            async with asyncio.timeout(clients.TIMEOUT_S):
+                await producer.begin_transaction()
+                await clients.send(producer, {self._address(topic): it for topic, it in writes.items()})
+                await producer.commit_transaction()
+
+    def _address(self, topic: Topic) -> TopicPartition:
+        return TopicPartition(self._cluster.name_of(topic), self._number)

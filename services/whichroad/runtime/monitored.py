@@ -1,0 +1,121 @@
+"""The worker of a long-running service: it counts what it does, and holds back what it must not commit."""
+
+import logging
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from libdescriptor.errors import UnavailableError
+from whichroad.errors import Unavailable
+from whichroad.messages.observations import Kind, Observations
+from whichroad.messages.routes import Routes
+from whichroad.messages.stage import Step
+from whichroad.messages.table import Column
+from whichroad.runtime import metrics
+from whichroad.runtime.bus import Delivery
+from whichroad.runtime.clock import now_ms
+from whichroad.runtime.findings import Findings
+from whichroad.runtime.worker import Worker
+
+MAX_FAILING = 0.95
+RETRY_S = 2.0
+STUCK_AFTER_S = 300.0  # far longer than a batch or the first compilation takes
+
+_WINDOW_RECORDS = 1000
+_LEAST_RECORDS = 500
+_LATENCY_SAMPLES = 8  # of each batch
+_NO_FAULT = {"too_late"}  # a replayed backlog is late as a whole
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Breaker:
+    """Watches the share of recent records that failed."""
+
+    max_failing: float = MAX_FAILING
+    _records: float = 0.0
+    _failures: float = 0.0
+
+    def admits(self, records: int, failures: int) -> bool:
+        total, failed = self._records + records, self._failures + failures
+        if failures and total >= _LEAST_RECORDS and failed > self.max_failing * total:
+            return False
+        kept = _WINDOW_RECORDS / max(total, _WINDOW_RECORDS)
+        self._records, self._failures = kept * total, kept * failed
+        return True
+
+
+@dataclass
+class MonitoredWorker(Worker[Any, Any]):
+    name: str
+    breaker: Breaker = field(default_factory=Breaker)
+    _held: dict[int, tuple[str, float]] = field(
+        default_factory=dict
+    )  # by partition: the cause, and until when
+    _polled_s: float = field(default_factory=time.monotonic)
+    _findings: Findings = field(default_factory=Findings)
+
+    def trouble(self) -> str | None:
+        """For the liveness probe."""
+        silent_s = time.monotonic() - self._polled_s
+        return f"the worker has not polled for {silent_s:.0f} s" if silent_s > STUCK_AFTER_S else None
+
+    def turn(self) -> bool:
+        deliveries = self.bus.poll()
+        self._polled_s = time.monotonic()
+        metrics.LAST_POLL.labels(self.name).set_to_current_time()
+        self._held = {
+            it.partition: self._held[it.partition] for it in deliveries if it.partition in self._held
+        }
+        due = [it for it in deliveries if self._held.get(it.partition, ("", 0))[1] <= self._polled_s]
+        for delivery in due:
+            self._process(delivery)
+        for cause in ("dependency", "breaker"):
+            metrics.HELD.labels(self.name, cause).set(sum(it == cause for it, _ in self._held.values()))
+        return len(deliveries) > len(self._held)
+
+    def _process(self, delivery: Delivery[Any]) -> None:
+        try:
+            with metrics.BATCH_SECONDS.labels(self.name).time():
+                step = self.stage(delivery.batch, delivery.state)
+        except (Unavailable, UnavailableError) as error:
+            self._hold(delivery, "dependency", str(error))
+            return
+        received_ms = _received_ms(delivery.batch)
+        faults = [it for it in (*delivery.undecodable, *step.rejects) if it.reason not in _NO_FAULT]
+        if not self.breaker.admits(len(received_ms) + len(delivery.undecodable), len(faults)):
+            self._hold(
+                delivery,
+                "breaker",
+                f"nearly every record fails ({faults[0].reason}: {faults[0].detail}); "
+                "mend that, or set --max-failing 1 to dead-letter them all",
+            )
+            return
+        self.bus.commit(delivery, step)
+        if self._held.pop(delivery.partition, None):
+            log.info("The %s goes on with partition %d", self.name, delivery.partition)
+        self._count(delivery, step, received_ms)
+
+    def _hold(self, delivery: Delivery[Any], cause: str, why: str) -> None:
+        if delivery.partition not in self._held:
+            log.error("The %s holds partition %d: %s", self.name, delivery.partition, why)
+        self._held[delivery.partition] = cause, time.monotonic() + RETRY_S
+
+    def _count(self, delivery: Delivery[Any], step: Step[Any], received_ms: Column) -> None:
+        metrics.RECORDS_IN.labels(self.name).inc(len(received_ms) + len(delivery.undecodable))
+        metrics.RECORDS_OUT.labels(self.name).inc(len(received_ms))
+        for reject in (*delivery.undecodable, *step.rejects):
+            metrics.REJECTED.labels(self.name, reject.reason).inc()
+        latency, now = metrics.LATENCY_SECONDS.labels(self.name), now_ms()
+        for stamp_ms in received_ms[:: len(received_ms) // _LATENCY_SAMPLES + 1].tolist():
+            latency.observe(max(now - stamp_ms, 0) / 1000)
+        if isinstance(step.output, Routes):
+            self._findings.count(delivery.partition, step.output)
+
+
+def _received_ms(batch: Observations | Routes) -> Column:
+    rows = batch.observations if isinstance(batch, Routes) else batch
+    return np.asarray(rows.received_ms[rows.kind != Kind.TICK])
