@@ -7,6 +7,7 @@ demo: .venv/.installed
 	$(BIN)/whichroad demo --out out/demo
 
 test: lint
+	bash tests/install-programs.sh
 	$(BIN)/pytest
 
 lint: .venv/.installed-test

@@ -3,7 +3,12 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.support.servers", "tests.support.postgres", "tests.support.browser"]
+pytest_plugins = [
+    "tests.support.servers",
+    "tests.support.postgres",
+    "tests.support.browser",
+    "tests.support.fleet",
+]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]

@@ -123,7 +123,7 @@ class ModelCache:
                 self._redis.zadd(self._ranks_key, lost, gt=True)
 
     def first_sync(self) -> None:
-        """Before the first batch, so that it meets the model in force. An outage is logged by `keep_syncing`."""
+        """Before the first batch, so that it meets the model in force. `keep_syncing` logs an outage."""
         with suppress(Unavailable):
             self.sync()
 
@@ -161,8 +161,8 @@ class ModelCache:
 
     def _stored_activations(self) -> dict[str, Activation]:
         ranked = self._redis.zrange(self._ranks_key, 0, -1, withscores=True)
-        entries = [(*member.decode().split(":"), int(rank)) for member, rank in ranked]
-        return {codebook: Activation(rank, model) for codebook, model, rank in entries}
+        entries = [(member.decode().split(":"), rank) for member, rank in ranked]
+        return {codebook: Activation(int(rank), model) for (codebook, model), rank in entries}
 
     def _key(self, model_id: str) -> str:
         return f"{self._prefix}model:{model_id}"
