@@ -7,7 +7,7 @@ from whichroad.reconciler.decoding import WITH_CAMERA
 from whichroad.reconciler.lane import column_of
 from whichroad.reconciler.memory import NO_FIX, OFF_ROAD
 from whichroad.reconciler.terrain import Terrain, distance_m, position
-from whichroad.reconciler.workspace import DRIVE, HOLD, LEAP, MAX_PIECES, STAND, U_TURN
+from whichroad.reconciler.workspace import DRIVE, HOLD, LEAP, MAX_PIECES, SKIP, STAND, U_TURN
 from whichroad.roads.graph import Records
 
 _LEAST_STRIDE_M = 40.0  # off the roads, shorter moves are taken for noise
@@ -22,7 +22,7 @@ def lay_course(terrain: Terrain, work: Record, lane: Record, first: int, last: i
     old = work["trial"]
     for index in range(first, last + 1):
         verdict = work["verdicts"][index]
-        verdict["placed"] = False
+        verdict["placed"] = verdict["skipped"] = False
         if lane["samples"][index]["lat"] == NO_FIX:
             continue
         column, chosen = column_of(lane, index), verdict["chosen"][WITH_CAMERA]
@@ -31,7 +31,8 @@ def lay_course(terrain: Terrain, work: Record, lane: Record, first: int, last: i
             _set_out(terrain, work, lane["cursor"], new)
         else:
             arc = column["arcs"][verdict["arcs"][WITH_CAMERA, chosen]]
-            if arc["kind"] == HOLD:
+            if arc["kind"] in (HOLD, SKIP):
+                verdict["skipped"] = arc["kind"] == SKIP
                 continue
             if arc["kind"] in (DRIVE, U_TURN) and arc["step"] >= 0:
                 _drive(terrain.edges, work, column, arc, old, new)

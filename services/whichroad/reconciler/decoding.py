@@ -15,8 +15,11 @@ _CONTESTED_NATS = 3.0
 
 
 @kernel
-def decode(edges: Records, work: Record, lane: Record, first: int, last: int) -> None:
-    """Fills the verdicts of the fixes among samples `first` to `last`, which are of one trip."""
+def decode(edges: Records, work: Record, lane: Record, first: int, last: int, ends: bool) -> None:
+    """Fills the verdicts of the fixes among samples `first` to `last`, which are of one trip.
+
+    The trip goes on after them unless it `ends`.
+    """
     verdicts, final = work["verdicts"], last_fix(lane, last)
     if final < first:
         return
@@ -28,13 +31,14 @@ def decode(edges: Records, work: Record, lane: Record, first: int, last: int) ->
             else:
                 _forward(column_of(lane, index), verdicts[before], verdicts[index])
             before = index
-    verdict = verdicts[final]
+    verdict, beam = verdicts[final], column_of(lane, final)["beam"]
     for mode in range(2):
-        verdict["chosen"][mode] = 0
-        for k in range(column_of(lane, final)["beam"]["count"]):
-            verdict["backward"][mode, k] = 0.0
-            if verdict["forward"][mode, k] < verdict["forward"][mode, verdict["chosen"][mode]]:
-                verdict["chosen"][mode] = k
+        least = math.inf
+        for k in range(beam["count"]):
+            after = _ending_cost(edges, work["weights"], beam["hypotheses"][k]) if ends else 0.0
+            verdict["backward"][mode, k] = after
+            if not k or verdict["forward"][mode, k] + after < least:
+                least, verdict["chosen"][mode] = verdict["forward"][mode, k] + after, k
     index = final
     while index >= first:
         before = last_fix(lane, index - 1)
@@ -42,6 +46,13 @@ def decode(edges: Records, work: Record, lane: Record, first: int, last: int) ->
             _backward(column_of(lane, index), verdicts[before], verdicts[index])
         _judge(edges, work["weights"], column_of(lane, index)["beam"], verdicts[index])
         index = before
+
+
+@kernel
+def _ending_cost(edges: Records, weights: Record, last: Record) -> float:
+    """A fix can pass for an outlier too cheaply when no later one has to be reached."""
+    unreached = weights["outlier_nats"] / 2 if last["held_s"] else 0.0
+    return float(unreached + (weights["motorway_end_nats"] if is_motorway(edges, last["edge"]) else 0.0))
 
 
 @kernel

@@ -84,6 +84,16 @@ def place(work: Record, candidate: Record, edge: int, length_m: float) -> tuple[
     variance, freedom = source["hypothesis"]["variance"], weights["tail_freedom"]
     cost = (freedom + 1) / 2 * math.log(1 + squared / (freedom * variance))
     cost += math.log(variance * across_spread / leg["usual_variance"]) / 2
+    if cost > weights["break_nats"]:
+        wide = weights["break_variances"] * variance + leg["extra_variance"]
+        alone = weights["break_nats"] + math.log(wide / leg["usual_variance"]) / 2
+        alone += (
+            (freedom + 1)
+            / 2
+            * math.log(1 + (candidate["east_m"] ** 2 + candidate["north_m"] ** 2) / (freedom * wide))
+        )
+        if alone < cost:
+            cost, offset_m, along_spread = alone, min(max(nearest_m, 0.0), length_m), 1.0
     if not math.isnan(leg["heading_east"]):
         astray = 1 - east * leg["heading_east"] - north * leg["heading_north"]
         cost += weights["heading_nats"] * min(4 * astray, 1 + astray / 4) * min(source["seconds"] / 4, 1.0)

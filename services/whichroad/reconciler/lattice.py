@@ -8,17 +8,27 @@ from whichroad.reconciler.compiled import Record, kernel
 from whichroad.reconciler.gps import describe_fix, learn_variance, persistence, place, predict_error
 from whichroad.reconciler.lane import TRIP_GAP_MS, column_of, is_gap, last_fix
 from whichroad.reconciler.memory import ANCHOR, ANY_EDGE, NO_FIX, OFF_ROAD
-from whichroad.reconciler.motion import detour_scale_m, is_leap, off_road_cost
+from whichroad.reconciler.motion import FASTEST_MPS, detour_scale_m, is_leap, off_road_cost
 from whichroad.reconciler.offers import allowance, choose_beam, clear_offers, offer
 from whichroad.reconciler.parking import watch_rest
 from whichroad.reconciler.search import search
 from whichroad.reconciler.terrain import Terrain, distance_m, is_motorway
-from whichroad.reconciler.workspace import CROSS, FIRST_ROAD_SLOT, HELD_SLOT, HOLD, LEAP, OFF_ROAD_SLOT, STAND
+from whichroad.reconciler.workspace import (
+    CROSS,
+    FIRST_ROAD_SLOT,
+    HELD_SLOT,
+    HOLD,
+    LEAP,
+    OFF_ROAD_SLOT,
+    SKIP,
+    STAND,
+)
 from whichroad.roads.geodesy import metres_per_unit
-from whichroad.roads.graph import RESTRICTED, WRONG_WAY, Records
+from whichroad.roads.graph import MOTORWAY, RESTRICTED, WRONG_WAY, Records
 
 _SURE_NATS = 5.0
 _MAX_HELD_S = 255
+_MAX_SKIPPED = 9  # so that a lane holds several weighed fixes at any rate
 
 
 @kernel
@@ -26,22 +36,30 @@ def extend(terrain: Terrain, work: Record, lane: Record, stop: int, with_arcs: b
     """Builds what is missing of the first `stop` columns: all of them, or enough to have the last beam."""
     for index in range(lane["whole"] if with_arcs else lane["reached"], stop):
         if lane["samples"][index]["lat"] != NO_FIX:
-            _build_column(terrain, work, lane, index)
+            build_column(terrain, work, lane, index, True)
         if lane["whole"] == index:
             lane["whole"] += 1
         lane["reached"] = max(lane["reached"], index + 1)
 
 
 @kernel
-def _build_column(terrain: Terrain, work: Record, lane: Record, index: int) -> None:
+def build_column(terrain: Terrain, work: Record, lane: Record, index: int, may_skip: bool) -> None:
     leg, weights, samples, column = work["leg"], work["weights"], lane["samples"], column_of(lane, index)
     sample, earlier = samples[index], last_fix(lane, index - 1)
     before = column_of(lane, earlier)["beam"] if earlier >= 0 else lane["origin"]
     column["beam"]["profile"] = before["profile"]
     profile = column["beam"]["profile"]
     starts = earlier < 0 or sample["time_ms"] - samples[earlier]["time_ms"] > TRIP_GAP_MS
+    for _ in range(0 if starts else profile["skipped"] + 0):
+        earlier = last_fix(lane, earlier - 1)
     previous = sample if starts else samples[earlier]
     anchored = sample["scene"] == ANCHOR
+    if may_skip and not (starts or anchored) and _adds_nothing(weights, before, previous, sample):
+        _carry(before, column, SKIP)
+        profile["skipped"] += 1
+        column["is_gap"] = column["saw_tunnel"] = False
+        return
+    profile["skipped"] = 0
 
     work["leg_stamp"] += 1
     leg["lat"], leg["lon"] = sample["lat"], sample["lon"]
@@ -57,7 +75,11 @@ def _build_column(terrain: Terrain, work: Record, lane: Record, index: int) -> N
     describe_fix(leg, weights, profile, sample, previous)
     wander2 = watch_rest(profile, leg, sample)
     if profile["parked"] and not anchored:
-        _stand(weights, before, column, wander2, leg["learning_rate"])
+        _carry(before, column, STAND)
+        for k in range(before["count"]):
+            new = column["beam"]["hypotheses"][k]
+            new["variance"] = learn_variance(weights, new["variance"], wander2 / 2, leg["learning_rate"])
+            new["held_s"] = 0
     else:
         kept = (
             0.0 if starts or anchored or previous["scene"] == ANCHOR else persistence(weights, leg["seconds"])
@@ -155,7 +177,7 @@ def _offer_any_road(edges: Records, work: Record, starts: bool) -> None:
     leg, source, weights = work["leg"], work["source"], work["weights"]
     cost = 0.0 if starts else weights["leave_nats"]
     if source["hypothesis"]["edge"] != OFF_ROAD:
-        cost += weights["leave_nats"]
+        cost += off_road_cost(weights, leg["seconds"])
     if is_leap(source):
         cost += 2 * weights["outlier_nats"]
     if cost > allowance(work):
@@ -169,21 +191,36 @@ def _offer_any_road(edges: Records, work: Record, starts: bool) -> None:
         total = cost + place(work, candidate, edge, edges[edge]["length_m"])[0]
         total += weights["forbidden_nats"] if flags & WRONG_WAY else 0.0
         total += weights["restricted_nats"] / 2 if flags & RESTRICTED else 0.0
+        total += weights["motorway_end_nats"] if starts and flags & MOTORWAY else 0.0
         work["trial"]["pace"] = source["hypothesis"]["pace"]
         camera = route_view_cost(leg, flags, flags, leg["between_nats"][flags & LOOK])
         offer(work, FIRST_ROAD_SLOT + k, LEAP if is_leap(source) else CROSS, -1, total, camera)
 
 
 @kernel
-def _stand(weights: Record, before: Record, column: Record, wander2: float, rate: float) -> None:
+def _adds_nothing(weights: Record, before: Record, weighed: Record, sample: Record) -> bool:
+    """Whether a fix is so soon after the last one weighed, and so near, that the route can place it by time."""
+    seconds, profile = (sample["time_ms"] - weighed["time_ms"]) / 1000, before["profile"]
+    if (
+        seconds >= weights["stride_s"]
+        or profile["skipped"] >= _MAX_SKIPPED
+        or before["hypotheses"][0]["held_s"]
+    ):
+        return False
+    moved_m = distance_m(weighed["lat"], weighed["lon"], sample["lat"], sample["lon"])
+    return bool(moved_m < FASTEST_MPS * seconds + 4 * math.sqrt(profile["variance"]))
+
+
+@kernel
+def _carry(before: Record, column: Record, kind: int) -> None:
+    """Every hypothesis stays where it is, at no cost."""
     beam = column["beam"]
     beam["count"] = column["arc_count"] = before["count"]
     for k in range(beam["count"]):
         beam["hypotheses"][k] = before["hypotheses"][k]
-        new, arc = beam["hypotheses"][k], column["arcs"][k]
-        new["variance"], new["held_s"] = learn_variance(weights, new["variance"], wander2 / 2, rate), 0
+        arc = column["arcs"][k]
         arc["cost"], arc["camera"], arc["step"], arc["source"], arc["target"] = 0.0, 0.0, -1, k, k
-        arc["kind"] = STAND
+        arc["kind"] = kind
 
 
 @kernel

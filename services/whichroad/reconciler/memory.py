@@ -81,6 +81,7 @@ PROFILE = np.dtype(
         ("repeats", "u1"),
         ("camera", "u1"),
         ("parked", "?"),
+        ("skipped", "u1"),  # fixes since the last one that the lattice weighed
     ]
 )
 BEAM = np.dtype([("profile", PROFILE), ("count", "i1"), ("hypotheses", HYPOTHESIS, (BEAM_WIDTH,))])

@@ -35,6 +35,7 @@ def travel_cost(
     seconds, slack_m = source["seconds"], source["slack_m"]
     cost = max(metres - chord_m, 0.0) / source["detour_m"]
 
+    cost += weights["slow_road_nats"] * max(free_flow_s, 0.0) / 60
     # A slide back and a rush ahead are both either GPS error along the road or not this route.
     usual_mps = metres / free_flow_s if free_flow_s > 0 else speed_mps
     old_pace = source["hypothesis"]["pace"] / 100
@@ -69,7 +70,7 @@ def travel_cost(
 @kernel
 def off_road_cost(weights: Record, seconds: float) -> float:
     """Of one fix where there is no road: a little more than a fix costs on the right road."""
-    return float(1.0 + weights["off_road_nats"] * min(seconds / _HALF_MINUTE_S, 1.0))
+    return float(weights["off_road_fix_nats"] + weights["off_road_nats"] * min(seconds / _HALF_MINUTE_S, 1.0))
 
 
 @kernel

@@ -106,7 +106,7 @@ def close_trips(terrain: Terrain, work: Record, stop: int) -> None:
 def _try_cut(terrain: Terrain, work: Record, last: int) -> None:
     lane, vehicle = work["live"], work["vehicle"]
     full = last + 1 >= WINDOW_SAMPLES
-    work_out(terrain, work, lane, 0, last)
+    work_out(terrain, work, lane, 0, last, False)
     overdue = (
         lane["samples"][last]["time_ms"] - lane["samples"][0]["time_ms"] >= LONGEST_WAIT_MS - SETTLE_EVERY_MS
     )

@@ -7,12 +7,14 @@ from whichroad.reconciler.compiled import Record, kernel
 from whichroad.reconciler.course import lay_course, point_of
 from whichroad.reconciler.decoding import GPS_ONLY, WITH_CAMERA, decode
 from whichroad.reconciler.gaps import is_fillable, remember_gap
-from whichroad.reconciler.lane import column_of, is_anchor, profile_at, starts_trip
-from whichroad.reconciler.lattice import extend
+from whichroad.reconciler.lane import column_of, is_anchor, last_fix, profile_at, starts_trip
+from whichroad.reconciler.lattice import build_column, extend
 from whichroad.reconciler.memory import NO_FIX, NO_STRETCH, OFF_ROAD, UNLISTED
 from whichroad.reconciler.stretches import draw_stretches
 from whichroad.reconciler.terrain import Terrain, is_motorway, is_on_map
 from whichroad.roads.graph import Records
+
+_CROSSING_DOUBT = 0.4  # between a fix on a motorway and one off it
 
 
 @kernel
@@ -26,7 +28,7 @@ def tell_trips(terrain: Terrain, work: Record, lane: Record, stop: int, kept: in
         last = first
         while last + 1 < stop and not starts_trip(lane, first, last + 1):
             last += 1
-        work_out(terrain, work, lane, first, last)
+        work_out(terrain, work, lane, first, last, final)
         tell(terrain, work, lane, first, last, kept, True, final)
         if first <= kept:
             kept_trip = lane["cursor"]["trip"]
@@ -36,10 +38,13 @@ def tell_trips(terrain: Terrain, work: Record, lane: Record, stop: int, kept: in
 
 
 @kernel
-def work_out(terrain: Terrain, work: Record, lane: Record, first: int, last: int) -> None:
+def work_out(terrain: Terrain, work: Record, lane: Record, first: int, last: int, ends: bool) -> None:
     """Finds the best route through the samples `first` to `last` of one trip, and fills their verdicts."""
     extend(terrain, work, lane, last + 1, True)
-    decode(terrain.edges, work, lane, first, last)
+    final = last_fix(lane, last)
+    if ends and final >= first and column_of(lane, final)["beam"]["profile"]["skipped"]:
+        build_column(terrain, work, lane, final, False)  # the route must reach the last fix
+    decode(terrain.edges, work, lane, first, last, ends)
     lay_course(terrain, work, lane, first, last)
     number = 0
     for index in range(first, last + 1):
@@ -132,6 +137,11 @@ def _list_fixes(terrain: Terrain, work: Record, lane: Record, first: int, stop: 
             chosen = column_of(lane, index)["beam"]["hypotheses"][verdict["chosen"][WITH_CAMERA]]
             fix["edge"], fix["p_motorway"] = chosen["edge"], verdict["p_motorway"]
             fix["status"] = status_of(terrain.extent, sample, chosen["edge"])
+        elif verdict["skipped"]:
+            fix["status"] = status_of(terrain.extent, sample, fix["edge"])
+            fix["p_motorway"] = verdict["p_motorway"]
+            if fix["edge"] != OFF_ROAD and index < work["last_placed"]:
+                fix["p_motorway"] = _p_between(terrain.edges, work, fix["edge"], index)
         else:
             fix["status"] = Status.NO_FIX.value if sample["lat"] == NO_FIX else Status.JUMP.value
             if not work["first_placed"] < index < work["last_placed"]:
@@ -150,7 +160,7 @@ def _p_between(edges: Records, work: Record, edge: int, index: int) -> float:
         while not work["verdicts"][k]["placed"]:
             k += step
         p_motorway = work["verdicts"][k]["p_motorway"]
-        doubt = max(doubt, min(p_motorway, 1 - p_motorway))
+        doubt = max(doubt, min(1 - p_motorway if is_motorway(edges, edge) else p_motorway, _CROSSING_DOUBT))
     return 1 - doubt if is_motorway(edges, edge) else doubt
 
 

@@ -17,6 +17,8 @@ class Weights(NamedTuple):
     drift_s: float = 30.0
     drifting_share: float = 0.95  # the rest of the error is new at each fix
     tail_freedom: float = 5.0  # of Student's t
+    break_nats: float = 3.0  # for an error that owes nothing to the last, as when multipath starts or ends
+    break_variances: float = 2.0
     reach_sigmas: float = 3.5
     reach_m: float = 25.0
     heading_nats: float = 2.0
@@ -30,10 +32,12 @@ class Weights(NamedTuple):
     forbidden_nats: float = 7.0
     wrong_way_nats_per_km: float = 8.0
     motorway_edge_nats: float = 1.0
+    motorway_end_nats: float = 2.0  # for a trip that starts or ends on one
     restricted_nats: float = 3.0
     restricted_nats_per_km: float = 4.0
     rank_nats: float = 0.3
     way_nats: float = 0.1
+    slow_road_nats: float = 0.0
     seconds_per_nat: float = 4.0
     detour_m: float = 15.0  # per nat
     detour_share: float = 0.15  # of the straight line, per nat
@@ -48,6 +52,7 @@ class Weights(NamedTuple):
 
     # Off the roads
     leave_nats: float = 8.0
+    off_road_fix_nats: float = 2.5
     off_road_nats: float = 4.0  # per half minute
     outlier_nats: float = 10.0
 
@@ -60,6 +65,9 @@ class Weights(NamedTuple):
     camera_gain: float = 1.0
 
     # Decoding
+    stride_s: float = (
+        4.0  # fixes closer than this share their error, and add nothing but chances to go astray
+    )
     beam_nats: float = 11.0
     merge_nats: float = 1.0
     merge_nats_s: float = 30.0

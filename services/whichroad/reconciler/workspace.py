@@ -29,7 +29,7 @@ HELD_SLOT = 1
 FIRST_ROAD_SLOT = 2
 
 # How an arc gets from one hypothesis to the next.
-DRIVE, U_TURN, STAND, HOLD, CROSS, LEAP = range(6)
+DRIVE, U_TURN, STAND, HOLD, CROSS, LEAP, SKIP = range(7)
 
 
 ARC = record(cost="f4", camera="f4", step="i4", source="i1", target="i1", kind="u1")
@@ -133,6 +133,7 @@ VERDICT = record(
     along_m="f8",
     ceiling_m="f8",
     placed="?",
+    skipped="?",
     overridden="?",  # GPS alone would have taken another road
     traced="i8",  # the runner-up route's hypothesis
     piece="i8",
