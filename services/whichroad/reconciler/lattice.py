@@ -8,7 +8,7 @@ from whichroad.reconciler.compiled import Record, kernel
 from whichroad.reconciler.gps import describe_fix, learn_variance, persistence, place, predict_error
 from whichroad.reconciler.lane import TRIP_GAP_MS, column_of, is_gap, last_fix
 from whichroad.reconciler.memory import ANCHOR, ANY_EDGE, NO_FIX, OFF_ROAD
-from whichroad.reconciler.motion import FASTEST_MPS, detour_scale_m, is_leap, off_road_cost
+from whichroad.reconciler.motion import FASTEST_MPS, detour_scale_m, is_leap, off_road_cost, outlier_cost
 from whichroad.reconciler.offers import allowance, choose_beam, clear_offers, offer
 from whichroad.reconciler.parking import watch_rest
 from whichroad.reconciler.search import search
@@ -168,7 +168,7 @@ def _offer_no_road(work: Record, starts: bool) -> None:
     if not starts and leg["only_edge"] == ANY_EDGE and source["seconds"] <= _MAX_HELD_S:
         work["trial"] = old
         work["trial"]["held_s"] = math.ceil(source["seconds"])
-        offer(work, HELD_SLOT, HOLD, -1, weights["outlier_nats"], camera)
+        offer(work, HELD_SLOT, HOLD, -1, outlier_cost(weights, source["seconds"]), camera)
 
 
 @kernel
@@ -199,7 +199,7 @@ def _offer_any_road(edges: Records, work: Record, starts: bool) -> None:
 
 @kernel
 def _adds_nothing(weights: Record, before: Record, weighed: Record, sample: Record) -> bool:
-    """Whether a fix is so soon after the last one weighed, and so near, that the route can place it by time."""
+    """Whether a fix is so soon after the last one weighed, and so near, that its time can place it."""
     seconds, profile = (sample["time_ms"] - weighed["time_ms"]) / 1000, before["profile"]
     if (
         seconds >= weights["stride_s"]

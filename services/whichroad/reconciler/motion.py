@@ -35,7 +35,6 @@ def travel_cost(
     seconds, slack_m = source["seconds"], source["slack_m"]
     cost = max(metres - chord_m, 0.0) / source["detour_m"]
 
-    cost += weights["slow_road_nats"] * max(free_flow_s, 0.0) / 60
     # A slide back and a rush ahead are both either GPS error along the road or not this route.
     usual_mps = metres / free_flow_s if free_flow_s > 0 else speed_mps
     old_pace = source["hypothesis"]["pace"] / 100
@@ -71,6 +70,12 @@ def travel_cost(
 def off_road_cost(weights: Record, seconds: float) -> float:
     """Of one fix where there is no road: a little more than a fix costs on the right road."""
     return float(weights["off_road_fix_nats"] + weights["off_road_nats"] * min(seconds / _HALF_MINUTE_S, 1.0))
+
+
+@kernel
+def outlier_cost(weights: Record, seconds: float) -> float:
+    """`seconds` since the last fix that was believed: faults are brief, and missing roads are not."""
+    return float(weights["outlier_nats"] + weights["off_road_nats"] * min(seconds / _HALF_MINUTE_S, 2.0))
 
 
 @kernel

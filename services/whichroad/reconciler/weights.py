@@ -11,37 +11,36 @@ from whichroad.roads.graph import Records
 class Weights(NamedTuple):
     # GPS error
     first_sigma_m: float = 13.0
-    first_sigma_fixes: float = 2.0  # how many fixes that guess is worth
+    first_sigma_fixes: float = 3.0  # how many fixes that guess is worth
     least_sigma_m: float = 3.5
     noise_memory_fixes: float = 30.0
-    drift_s: float = 30.0
-    drifting_share: float = 0.95  # the rest of the error is new at each fix
+    drift_s: float = 22.0
+    drifting_share: float = 0.9  # the rest of the error is new at each fix
     tail_freedom: float = 5.0  # of Student's t
-    break_nats: float = 3.0  # for an error that owes nothing to the last, as when multipath starts or ends
+    break_nats: float = 4.2  # for an error that owes nothing to the last, as when multipath starts
     break_variances: float = 2.0
-    reach_sigmas: float = 3.5
+    reach_sigmas: float = 4.0
     reach_m: float = 25.0
     heading_nats: float = 2.0
     speed_nats: float = 1.0
 
     # Routes
     veer_nats: float = 0.3
-    corner_nats: float = 0.8
+    corner_nats: float = 0.5
     hairpin_nats: float = 4.0
     u_turn_nats: float = 7.0
     forbidden_nats: float = 7.0
     wrong_way_nats_per_km: float = 8.0
-    motorway_edge_nats: float = 1.0
+    motorway_edge_nats: float = 0.7
     motorway_end_nats: float = 2.0  # for a trip that starts or ends on one
     restricted_nats: float = 3.0
     restricted_nats_per_km: float = 4.0
     rank_nats: float = 0.3
     way_nats: float = 0.1
-    slow_road_nats: float = 0.0
     seconds_per_nat: float = 4.0
-    detour_m: float = 15.0  # per nat
-    detour_share: float = 0.15  # of the straight line, per nat
-    detour_mps: float = 0.5
+    detour_m: float = 40.0  # per nat
+    detour_share: float = 0.3  # of the straight line, per nat
+    detour_mps: float = 0.7
 
     # Pace: free-flow time over the time taken
     fast_pace: float = 1.1
@@ -65,9 +64,7 @@ class Weights(NamedTuple):
     camera_gain: float = 1.0
 
     # Decoding
-    stride_s: float = (
-        4.0  # fixes closer than this share their error, and add nothing but chances to go astray
-    )
+    stride_s: float = 4.0  # fixes closer than this share their error, and only add chances to go astray
     beam_nats: float = 11.0
     merge_nats: float = 1.0
     merge_nats_s: float = 30.0
