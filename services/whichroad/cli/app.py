@@ -17,6 +17,7 @@ from whichroad.cli import (
     serve,
     service,
     streams,
+    study,
     train,
 )
 from whichroad.errors import InputError
@@ -38,6 +39,7 @@ COMMANDS: dict[str, Sequence[Callable[..., None]]] = {
 for panel, commands in COMMANDS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
+app.add_typer(study.app, name="study", rich_help_panel="Models")
 app.add_typer(service.app, name="service", rich_help_panel="Kafka")
 app.add_typer(models.app, name="model", rich_help_panel="Kafka")
 

@@ -31,6 +31,22 @@ def draw_by_class(classes: Sequence[str], precisions: Mapping[str, Scores], path
     return _saved(figure, path)
 
 
+def draw_by_size(curves: Mapping[str, Mapping[str, Mapping[int, float]]], path: Path) -> Path:
+    """mAP by descriptor, quantiser and bytes: a colour for each descriptor, a line for each quantiser."""
+    figure = Figure((9, 4.5), layout="constrained")
+    axes, styles = figure.subplots(), {"pca": "o-", "pq": "s--", "paper": "*"}
+    for number, (descriptor, quantisers) in enumerate(curves.items()):
+        for name, points in quantisers.items():
+            line = list(points), list(points.values()), styles[name]
+            axes.plot(
+                *line, color=f"C{number}", markersize=6 + 7 * (name == "paper"), label=f"{descriptor}: {name}"
+            )
+    axes.set(xlabel="bytes", ylabel="mean average precision (%)", xticks=[8, 16, 32, 48])
+    axes.grid(alpha=0.3)
+    figure.legend(loc="outside right upper", frameon=False)
+    return _saved(figure, path)
+
+
 def _precision_recall(result: Evaluation) -> Figure:
     figure = Figure((7.5, 4.5), layout="constrained")
     axes = figure.subplots()

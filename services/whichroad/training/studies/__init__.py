@@ -1,0 +1,1 @@
+"""Experiments that repeat the papers and compare descriptors, on any labelled images."""
