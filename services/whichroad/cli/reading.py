@@ -105,13 +105,10 @@ def _roles(lists: list[str]) -> dict[str, str]:
 
 @contextmanager
 def reported() -> Iterator[Problems]:
-    """What was left out or assumed is printed when the block ends, however it does."""
-    problems = Problems()
-    try:
-        yield problems
-    finally:
-        for line in problems.lines():
-            typer.echo(line, err=True)
+    """What was left out or assumed is printed when the block ends, unless an error says it all."""
+    yield (problems := Problems())
+    for line in problems.lines():
+        typer.echo(line, err=True)
 
 
 reads_tracks = gathers("reading", reading_options)

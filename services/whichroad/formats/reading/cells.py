@@ -73,6 +73,7 @@ class CellReader:
                 self._source.count_rows("rows skipped: no readable time", cells.filter(~is_timed), "time")
                 cells = cells.filter(is_timed)
         rows = self._with_motion(self._with_positions(cells))
+        self._source.names_images = "image" in cells.columns
         if self._source.options.camera:
             rows = self._with_views(rows)
         if "time" not in cells.columns:

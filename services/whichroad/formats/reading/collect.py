@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from whichroad.errors import InputError
-from whichroad.formats.reading.fixes import AT_ZERO, HAS_FIX, ON_EARTH
+from whichroad.formats.reading.fixes import AT_ZERO, HAS_FIX, ON_EARTH, SCHEMA
 from whichroad.formats.reading.formats import format_of
 from whichroad.formats.reading.inputs import Drive, TrackFile, clips_at, find_inputs
 from whichroad.formats.reading.options import ReadOptions
@@ -30,7 +30,7 @@ class Collector:
         self._spill = Spill()
         self._has_fix = False
         self._why_no_fix = ""
-        self._image_folders: set[bytes] = set()
+        self._image_folders: list[Path] = []
         self._bytes_done = self._bytes_total = 0
 
     def in_order(self, paths: Sequence[Path]) -> Iterator[pl.DataFrame]:
@@ -66,7 +66,28 @@ class Collector:
             self._read_drive(drive, vehicle)
 
     def _read_drive(self, drive: Drive, vehicle: str) -> None:
-        raise InputError(f"{drive.named_after}: footage cannot be read yet")
+        from whichroad.formats.reading.footage.drives import read_drive  # which loads OpenCV
+
+        if not drive.clips and any(map(drive.photos[0].resolve().is_relative_to, self._image_folders)):
+            drive.photos = []  # they are the images of a table
+        tracks = {
+            track.path: pl.concat([pl.DataFrame(schema=SCHEMA), *self._read_track(track, vehicle)])
+            for track in drive.tracks
+        }
+        if not drive.clips and not drive.photos:
+            for rows in tracks.values():
+                self._add(rows)
+            return
+        name = str(self._options.video or drive.named_after)
+        try:
+            self._add(
+                read_drive(
+                    drive, tracks, Source(drive.named_after, name, vehicle, self._options, self._problems)
+                )
+            )
+        except NotATrack as error:
+            self._why_no_fix = self._why_no_fix or str(error)
+            self._problems.count(name, "drives skipped", str(error).removeprefix(f"{name}: "))
 
     def _read_track(self, track: TrackFile, vehicle: str) -> Iterator[pl.DataFrame]:
         name = "standard input" if track.piped_from == Path("-") else str(track.piped_from or track.path)
@@ -90,6 +111,8 @@ class Collector:
                 cause = off_earth or source.first_problem or "it has no rows"
                 self._why_no_fix = f"{name}: there is no valid fix in it: {cause}"
                 self._problems.count(name, "files without a valid fix", cause)
+        if source.names_images:
+            self._image_folders.append(source.folder.resolve())
         self._bytes_done += track.path.stat().st_size
 
     def _on_position(self, position_bytes: int) -> None:

@@ -108,7 +108,7 @@ def _sort_out(folder: Path, files: list[Path], problems: Problems) -> tuple[list
         return tracks, None
     stems = {clip.stem for clip in drive.clips}
     drive.tracks = [
-        each for each in tracks if _suffix(each.path) in _LOGGER_SUFFIXES or _stem(each.path) in stems
+        each for each in tracks if _suffix(each.path) in _LOGGER_SUFFIXES or stem_of(each.path) in stems
     ]
     return tracks, drive
 
@@ -118,7 +118,7 @@ def _drive_of(folder: Path, files: list[Path]) -> Drive:
     if _suffix(files[0]) in PHOTO_SUFFIXES:
         return Drive(folder if len(files) > 1 else files[0], photos=files)
     stems = {clip.stem for clip in files}
-    beside = sorted(path for path in folder.iterdir() if _stem(path) in stems and _suffix(path) in SUFFIXES)
+    beside = sorted(path for path in folder.iterdir() if stem_of(path) in stems and _suffix(path) in SUFFIXES)
     tracks = [TrackFile(path, is_named=False) for path in beside if path.is_file()]
     return Drive(folder if len(files) > 1 else files[0], clips=files, tracks=tracks)
 
@@ -142,7 +142,7 @@ def _suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _stem(path: Path) -> str:
+def stem_of(path: Path) -> str:
     """Of drive.gpx, drive.gpx.gz and drive.mp4.gpx alike."""
     stem = Path(re.sub(r"(?i)\.gz$", "", path.name) or path.name).stem
     return Path(stem).stem if _suffix(Path(stem)) in VIDEO_SUFFIXES else stem

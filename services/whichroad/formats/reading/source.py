@@ -36,6 +36,7 @@ class Source:
     on_position: Callable[[int], None] = lambda position_bytes: None
     folder: Path = Path()  # where the paths of its images start
     first_problem: str = ""
+    names_images: bool = False
     _noted: set[str] = field(default_factory=set)
 
     def quietly(self) -> "Source":

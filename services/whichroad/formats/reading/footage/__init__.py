@@ -1,0 +1,1 @@
+"""Video and photos as rows: their own GPS, their clocks, and which frames to take."""
