@@ -21,6 +21,7 @@ _PCA_HALF_WIDTH = 3.0  # deviations
 _PRODUCT_BITS = 8
 _PRODUCT_FEATURES = 128
 _MAX_RUN = 6
+_PRODUCT_WINS_UP_TO_BYTES = 16  # above this the two tie, and PCA is quicker to fit and to encode
 
 
 def fit_code(pooled: Floats, code_bytes: int, quantiser: str, alike: bool, seed: int) -> Code:
@@ -34,7 +35,8 @@ def fit_code(pooled: Floats, code_bytes: int, quantiser: str, alike: bool, seed:
             f"--quantiser paper makes {paper[1].code_bytes} bytes of this descriptor, not {code_bytes}; "
             "change --bytes, or use pca or pq"
         )
-    return (product_code if quantiser == "pq" else pca_code)(pooled, standardisation, code_bytes, seed)
+    by_product = quantiser == "pq" or (quantiser == "auto" and code_bytes <= _PRODUCT_WINS_UP_TO_BYTES)
+    return (product_code if by_product else pca_code)(pooled, standardisation, code_bytes, seed)
 
 
 def fit_standardisation(pooled: Floats, *, alike: bool = False) -> Standardisation:
