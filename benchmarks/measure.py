@@ -8,6 +8,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
+from whichroad.formats.markdown import markdown_table
+
 WHICHROAD = [sys.executable, "-m", "whichroad"]
 
 
@@ -23,6 +27,11 @@ def bench_data() -> Path:
     if "WHICHROAD_BENCH_DATA" not in os.environ:
         sys.exit("Set WHICHROAD_BENCH_DATA to the benchmark data; docs/benchmarks.md lists it.")
     return Path(os.environ["WHICHROAD_BENCH_DATA"])
+
+
+def kept(name: str) -> Path:
+    """Where an input that is slow to make stays between runs."""
+    return user_cache_path("whichroad-benchmarks", ensure_exists=True) / name
 
 
 def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
@@ -48,14 +57,13 @@ def run_command(command: Sequence[object], **environment: str) -> Cost:
     return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss / 1024)
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Markdown, ready for the docs."""
-    print("\n| " + " | ".join(header) + " |\n|" + "---|" * len(header))
-    for row in rows:
-        print("| " + " | ".join(map(_cell, row)) + " |", flush=True)
+def print_table(title: str, header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
+    """Markdown, ready for the docs, with small numbers to three digits."""
+    cells = [
+        [f"{x:.3g}" if isinstance(x, float) and abs(x) < 999 else _whole(x) for x in row] for row in rows
+    ]
+    print(f"\n{title}\n\n{markdown_table(header, cells)}", flush=True)
 
 
-def _cell(value: object) -> str:
-    if isinstance(value, float) and abs(value) < 1000:
-        return f"{value:.3g}"
-    return f"{value:,.0f}" if isinstance(value, int | float) else str(value)
+def _whole(value: object) -> object:
+    return round(value) if isinstance(value, float) else value

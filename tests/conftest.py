@@ -8,6 +8,7 @@ pytest_plugins = [
     "tests.support.postgres",
     "tests.support.browser",
     "tests.support.fleet",
+    "tests.support.installs",
 ]
 
 settings.register_profile(

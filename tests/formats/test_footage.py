@@ -4,8 +4,6 @@ import os
 import shutil
 import subprocess
 from datetime import UTC, datetime
-from functools import reduce
-from operator import xor
 
 import numpy as np
 import pytest
@@ -13,6 +11,7 @@ from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
 from libdescriptor.frames import frame_pixels
+from tests.support.site import rmc
 from whichroad.errors import InputError
 from whichroad.formats.reading.options import ReadOptions
 from whichroad.formats.reading.problems import Problems
@@ -38,7 +37,7 @@ def clip(path, first_s=0, seconds=10, gps=None):
     inputs = ["-f", "lavfi", "-i", grey]
     if gps:
         cues = (
-            f"{k + 1}\n00:00:{k:02},000 --> 00:00:{k + 1:02},000\n{rmc(first_s + k, gps)}\n"
+            f"{k + 1}\n00:00:{k:02},000 --> 00:00:{k + 1:02},000\n{sentence(first_s + k, gps)}\n"
             for k in range(seconds)
         )
         (subtitles := path.parent / ".gps.srt").write_text("\n".join(cues))
@@ -47,13 +46,12 @@ def clip(path, first_s=0, seconds=10, gps=None):
     return path
 
 
-def rmc(second, status="A"):
-    body = f"GPRMC,0815{second:02}.00,{status},4530.{second * 100:04},N,01600.0000,E,30.0,0.0,310124,,,A"
-    return f"${body}*{reduce(xor, body.encode()):02X}"
+def sentence(second, status="A"):
+    return rmc(START + second, 45.5 + second / 6000, 16, status)
 
 
 def nmea(path, seconds):
-    path.write_text("".join(f"{rmc(second)}\n" for second in seconds))
+    path.write_text("".join(f"{sentence(second)}\n" for second in seconds))
     return path
 
 

@@ -1,0 +1,75 @@
+import csv
+import io
+
+import pytest
+
+from tests.support.archive import HOSTILE_NAMES, erase_row, heard, revised
+from tests.support.routes import T0
+from whichroad.archive import schema
+from whichroad.archive.store import DAY_MS, Archive
+from whichroad.errors import InputError
+
+TABLES = ("vehicles", "trips", "stretches", "fixes", "mileage")
+
+
+def fill(archive, *vehicles):
+    for vehicle in vehicles:
+        archive.write(heard(vehicle, 0))
+        archive.write(revised(1, vehicle, (0, 6), [1, 2, 3]))
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_pages_add_up_to_the_whole(archive, api, table):
+    fill(archive, "c", "a", "b", "d", "e")
+    rows, url = [], f"/api/{table}?limit=2"
+    while url:
+        page = api.get(url).json()
+        rows, url = rows + page["items"], page["next"]
+    assert rows == api.rows(table) and len(rows) >= 5
+
+
+@pytest.mark.parametrize("name", HOSTILE_NAMES)
+def test_a_hostile_name_stays_text(archive, api, name):
+    fill(archive, name, "other")
+    for table in TABLES:
+        assert {row["vehicle"] for row in api.rows(table, vehicle=name)} == {name}
+        [first, *_] = csv.DictReader(io.StringIO(api.ok(table, vehicle=name, format="csv").text, newline=""))
+        assert first["vehicle"] == ("'" + name if name.startswith("=") else name)
+        assert (
+            api.ok(table, vehicle=name, format="geojson").json()["features"][0]["properties"]["vehicle"]
+            == name
+        )
+
+
+@pytest.mark.parametrize("query", [{"from": "soon"}, {"vehical": "a"}, {"cursor": "x"}, {"timezone": "Mars"}])
+def test_a_bad_parameter_is_refused(api, query):
+    assert api.get("/api/trips", params=query).status_code in (400, 422)
+
+
+def test_an_erased_vehicle_stays_gone_on_replay_and_may_start_afresh(archive, api):
+    fill(archive, "kept")
+    before = api.everything()
+    fill(archive, "gone")
+    receipt = api.delete("/api/vehicles/gone").json()
+    assert "Recordings" in receipt["message"] and api.sent[0].vehicle.tolist() == ["gone"]
+    fill(archive, "gone")
+    archive.write(erase_row("gone", erased_ms := int(api.sent[0].received_ms[0])))
+    assert api.everything() == before
+    archive.write(heard("gone", 9, received_ms=erased_ms + 1))
+    assert len(api.rows("vehicles", vehicle="gone")) == 1
+
+
+def test_descriptors_expire_before_trips(archive, api):
+    empty = api.everything()
+    fill(archive, "van")
+    archive.expire(T0 + 31 * DAY_MS)
+    assert api.everything()["recording"] == empty["recording"] and api.rows("trips")
+    archive.expire(T0 + 401 * DAY_MS)
+    assert api.everything() == empty
+
+
+def test_a_later_schema_is_refused(archive, location):
+    with archive.database.writing() as connection:
+        connection.execute(schema.versions.update().values(version=schema.VERSION + 1))
+    with pytest.raises(InputError, match="upgrade whichroad"):
+        Archive(location)
