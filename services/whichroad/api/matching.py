@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 from whichroad.api.images import Descriptors, ModelChoice, Picture, describe, model_of
 from whichroad.classifier.stage import SceneClassifier
 from whichroad.errors import InputError
-from whichroad.messages.observations import SCENE_LABELS, Kind, Observations, View
+from whichroad.messages.observations import ROLLOVER_MS, SCENE_LABELS, Kind, Observations, View
 from whichroad.messages.routes import Evidence, Fixes, RoadClass, Routes, Status
 from whichroad.messages.table import Column
-from whichroad.reconciler import ROLLOVER_MS, Reconciler
+from whichroad.reconciler import Reconciler
 from whichroad.roads import RoadMap, open_map
 from whichroad.runtime.clock import received_now
 from whichroad.runtime.models import lookup_of, require_scenes

@@ -2,7 +2,7 @@
 
 import math
 
-from whichroad.messages.observations import Kind
+from whichroad.messages.observations import ROLLOVER_MS, Kind
 from whichroad.messages.routes import Status
 from whichroad.reconciler.checkpoint import begin, load, save
 from whichroad.reconciler.compiled import Record, kernel
@@ -16,8 +16,6 @@ from whichroad.reconciler.settling import admit, close_trips, publish_tail, sett
 from whichroad.reconciler.spans import status_of
 from whichroad.reconciler.terrain import Terrain, position
 from whichroad.roads.graph import Records
-
-ROLLOVER_MS = 1024 * 7 * 24 * 3_600_000  # GPS counts weeks in ten bits
 
 _USUAL_INTERVAL_S = 12.0  # a vehicle that reports less often must be silent for longer to count as quiet
 _MOST_QUIET_FACTOR = 6.0

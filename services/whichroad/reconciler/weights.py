@@ -12,7 +12,7 @@ class Weights(NamedTuple):
     # GPS error
     first_sigma_m: float = 13.0
     first_sigma_fixes: float = 3.0  # how many fixes that guess is worth
-    least_sigma_m: float = 3.5
+    least_sigma_m: float = 6.0  # roads are wide, and maps have errors of their own
     noise_memory_fixes: float = 30.0
     drift_s: float = 22.0
     drifting_share: float = 0.9  # the rest of the error is new at each fix
@@ -37,15 +37,15 @@ class Weights(NamedTuple):
     restricted_nats_per_km: float = 4.0
     rank_nats: float = 0.3
     way_nats: float = 0.1
-    seconds_per_nat: float = 4.0
+    seconds_per_nat: float = 10.0
     detour_m: float = 40.0  # per nat
     detour_share: float = 0.3  # of the straight line, per nat
     detour_mps: float = 0.7
 
     # Pace: free-flow time over the time taken
-    fast_pace: float = 1.1
+    fast_pace: float = 1.3
     pace_spread: float = 0.2
-    fastest_pace: float = 1.6
+    fastest_pace: float = 2.0  # a ramp is often driven far over its limit
     pace_change_nats: float = 1.0
     slow_motorway_nats: float = 0.3  # per half minute
 
@@ -61,13 +61,13 @@ class Weights(NamedTuple):
     camera_prior_nats: float = 1.5
     camera_prior_views: float = 4.0
     camera_prior_variance: float = 4.0
-    camera_gain: float = 1.0
+    camera_gain: float = 0.7  # under 1, so that a camera that knows nothing does little harm
 
     # Decoding
     stride_s: float = 4.0  # fixes closer than this share their error, and only add chances to go astray
-    beam_nats: float = 11.0
-    merge_nats: float = 1.0
-    merge_nats_s: float = 30.0
+    beam_nats: float = 9.5
+    merge_nats: float = 0.6
+    merge_nats_s: float = 15.0
     temperature: float = 1.0
 
 

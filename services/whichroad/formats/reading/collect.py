@@ -12,6 +12,7 @@ from whichroad.formats.reading.formats import format_of
 from whichroad.formats.reading.inputs import Drive, TrackFile, clips_at, find_inputs
 from whichroad.formats.reading.options import ReadOptions
 from whichroad.formats.reading.problems import Problems
+from whichroad.formats.reading.rollover import Rollover
 from whichroad.formats.reading.source import NotATrack, Source
 from whichroad.formats.reading.vehicles import fitted, names_after
 from whichroad.formats.spill import Spill, in_order
@@ -28,6 +29,7 @@ class Collector:
         self._problems = problems
         self._progress = progress or (lambda phase, done, total: None)
         self._spill = Spill()
+        self._rollover = Rollover(problems)
         self._has_fix = False
         self._why_no_fix = ""
         self._image_folders: list[Path] = []
@@ -123,7 +125,7 @@ class Collector:
         if self.rows > MAX_ROWS:
             raise InputError(f"the input is over the limit of {MAX_ROWS:,} rows; take it in parts")
         self._has_fix = self._has_fix or rows.select(HAS_FIX.any()).item()
-        self._spill.add(rows)
+        self._spill.add(self._rollover.mended(rows))
 
 
 def _impossible_position(rows: pl.DataFrame) -> str:

@@ -1,0 +1,14 @@
+"""python -m benchmarks [NAME...]: prints the tables of docs/benchmarks.md."""
+
+import os
+import sys
+from importlib import import_module
+
+NAMES = ("matching", "cameras", "hard_cases", "scaling", "vision", "commands", "serving", "streams")
+ON_REQUEST = ("soak",)
+
+if not set(sys.argv[1:]) <= {*NAMES, *ON_REQUEST}:
+    sys.exit(f"{__doc__}\nNames: {', '.join(NAMES + ON_REQUEST)}")
+os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+for name in sys.argv[1:] or NAMES:
+    import_module(f"benchmarks.{name}").main()

@@ -1,0 +1,88 @@
+"""What each model's camera does to route errors, on BDD100K frames of fold B."""
+
+import numpy as np
+import polars as pl
+
+from benchmarks import judge
+from benchmarks.measure import print_table
+from benchmarks.photos import EVERY_S, Album, fold_a_model
+from whichroad.api import Matcher
+from whichroad.runtime.models import open_model
+
+SEEDS = (7, 8, 9, 10, 11)
+LIVE_CELL, LIVE_WINDOW = (15, 10), 10
+
+
+def route_errors(road_map) -> None:
+    """The `research` models saw fold B, so their recipes are fitted on fold A instead."""
+    models = {name: open_model(name) for name in ("default", "default-mobilenet")}
+    models |= {"research, fold A": fold_a_model(), "research-mobilenet, fold A": fold_a_model("mobilenet")}
+    cameras = {name: (model, False) for name, model in models.items()} | {"lying": (fold_a_model(), True)}
+    rows = [["GPS alone", *_errors(Matcher(road_map), None, lying=False)]]
+    for name, (model, lying) in cameras.items():
+        rows.append([name, *_errors(Matcher(road_map, model), Album.of(model, "B"), lying)])
+    drives = [judge.Drives("porto", seed, *LIVE_CELL) for seed in SEEDS]
+    found = judge.ask_peer("valhalla", "porto", [(cell.truth, cell.sigma) for cell in drives], LIVE_WINDOW)
+    live = [cell.wrong(it["way_ids"])[cell.in_corridor] for cell, it in zip(drives, found, strict=True)]
+    table = [[*row[:3], row[1] / rows[0][1], row[3]] for row in rows]
+    table.append([f"Valhalla, a window of {LIVE_WINDOW}", "", "", "", 100 * np.concatenate(live).mean()])
+    header = ["camera", "errors (%)", "first three seeds", "of GPS alone", "live, in corridors (%)"]
+    print_table(f"Porto, the ten cells, seeds {SEEDS}", header, table)
+
+
+def _errors(matcher: Matcher, album: Album | None, lying: bool) -> tuple[float, float, float]:
+    final, live = [], []
+    for cell in (cell for seed in SEEDS for cell in judge.cells("porto", seed)):
+        fixes = judge.match(
+            matcher, cell.truth, album and album.views(cell.truth, cell.seed, lying=lying)
+        ).fixes
+        final.append(100 * cell.wrong(fixes["way_id"]).mean())
+        if (cell.sigma, cell.step) == LIVE_CELL:
+            live.append(cell.wrong(fixes["provisional_way_id"])[cell.in_corridor])
+    return (
+        float(np.mean(final)),
+        float(np.mean(final[: 3 * len(judge.CELLS)])),
+        100 * np.concatenate(live).mean(),
+    )
+
+
+def jams_and_tunnels(road_map) -> None:
+    """Jams show dense traffic. Where the judge drops the fixes of a tunnel, views of one go on."""
+    model = fold_a_model()
+    album, matcher, rows = Album.of(model, "B"), Matcher(road_map, model), []
+    for name, seen in (("GPS alone", False), ("research, fold A", True)):
+        jams, tunnels = [], []
+        for seed in SEEDS:
+            cell = judge.Drives("porto", seed, 30, 10)
+            jammed = (pl.col("scenario") == "mw_jam") & (pl.col("class") == "motorway")
+            truth = cell.truth.with_columns(
+                pl.when(jammed).then(pl.lit("jam")).otherwise("class").alias("class")
+            )
+            stream = (
+                pl.concat([truth, _in_tunnels(truth)], how="diagonal")
+                .with_row_index()
+                .sort("vehicle", "time")
+            )
+            fixes = judge.match(matcher, stream, album.views(stream, seed) if seen else None).fixes
+            wrong = cell.wrong(fixes["way_id"][np.argsort(stream["index"].to_numpy())][: len(truth)])
+            gaps = pl.col("time").diff().over("vehicle") > EVERY_S
+            jams.append(wrong[truth.select(jammed).to_series().to_numpy()])
+            tunnels.append(
+                wrong[truth.select((gaps | gaps.shift(-1)).fill_null(False)).to_series().to_numpy()]
+            )
+        rows.append([name, *(f"{sum(map(sum, it))} of {sum(map(len, it)):,}" for it in (jams, tunnels))])
+    print_table(
+        "Wrong fixes at 30 m and 10 s", ["camera", "in motorway jams", "at either end of a tunnel"], rows
+    )
+
+
+def _in_tunnels(truth: pl.DataFrame) -> pl.DataFrame:
+    missing = pl.int_ranges(pl.col("time").shift(1).over("vehicle") + EVERY_S, "time", EVERY_S)
+    rows = truth.select("vehicle", time=missing).explode("time").drop_nulls()
+    return rows.with_columns(pl.lit("tunnel").alias("class"))
+
+
+def main() -> None:
+    road_map = Matcher(judge.map_file("porto")).road_map
+    route_errors(road_map)
+    jams_and_tunnels(road_map)
