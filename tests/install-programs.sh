@@ -5,7 +5,7 @@ set -euo pipefail
 
 missing=()
 for pair in redis-server:redis-server promtool:prometheus chromium:chromium pg_lsclusters:postgresql \
-    gpsbabel:gpsbabel exiftool:libimage-exiftool-perl ffmpeg:ffmpeg; do
+    gpsbabel:gpsbabel exiftool:libimage-exiftool-perl ffmpeg:ffmpeg docker-compose:docker-compose; do
     command -v "${pair%%:*}" >/dev/null || missing+=("${pair##*:}")
 done
 [ ${#missing[@]} -gt 0 ] || exit 0
