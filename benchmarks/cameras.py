@@ -7,6 +7,7 @@ from benchmarks import judge
 from benchmarks.measure import print_table
 from benchmarks.photos import EVERY_S, Album, fold_a_model
 from whichroad.api import Matcher
+from whichroad.roads import open_map
 from whichroad.runtime.models import open_model
 
 SEEDS = (7, 8, 9, 10, 11)
@@ -46,15 +47,16 @@ def _errors(matcher: Matcher, album: Album | None, lying: bool) -> tuple[float, 
     )
 
 
-def jams_and_tunnels(road_map) -> None:
+def jams_and_tunnels(city: str) -> list[list[object]]:
     """Jams show dense traffic. Where the judge drops the fixes of a tunnel, views of one go on."""
     model = fold_a_model()
-    album, matcher, rows = Album.of(model, "B"), Matcher(road_map, model), []
+    album, matcher, rows = Album.of(model, "B"), Matcher(judge.map_file(city), model), []
+    jammed = (pl.col("scenario") == "mw_jam") & (pl.col("class") == "motorway")
+    gaps = pl.col("time").diff().over("vehicle") > EVERY_S
     for name, seen in (("GPS alone", False), ("research, fold A", True)):
         jams, tunnels = [], []
         for seed in SEEDS:
-            cell = judge.Drives("porto", seed, 30, 10)
-            jammed = (pl.col("scenario") == "mw_jam") & (pl.col("class") == "motorway")
+            cell = judge.Drives(city, seed, 30, 10)
             truth = cell.truth.with_columns(
                 pl.when(jammed).then(pl.lit("jam")).otherwise("class").alias("class")
             )
@@ -65,15 +67,14 @@ def jams_and_tunnels(road_map) -> None:
             )
             fixes = judge.match(matcher, stream, album.views(stream, seed) if seen else None).fixes
             wrong = cell.wrong(fixes["way_id"][np.argsort(stream["index"].to_numpy())][: len(truth)])
-            gaps = pl.col("time").diff().over("vehicle") > EVERY_S
-            jams.append(wrong[truth.select(jammed).to_series().to_numpy()])
+            jams.append(wrong[(truth["class"] == "jam").to_numpy()])
             tunnels.append(
                 wrong[truth.select((gaps | gaps.shift(-1)).fill_null(False)).to_series().to_numpy()]
             )
-        rows.append([name, *(f"{sum(map(sum, it))} of {sum(map(len, it)):,}" for it in (jams, tunnels))])
-    print_table(
-        "Wrong fixes at 30 m and 10 s", ["camera", "in motorway jams", "at either end of a tunnel"], rows
-    )
+        rows.append(
+            [city, name, *(f"{sum(map(sum, it))} of {sum(map(len, it)):,}" for it in (jams, tunnels))]
+        )
+    return rows
 
 
 def _in_tunnels(truth: pl.DataFrame) -> pl.DataFrame:
@@ -83,6 +84,8 @@ def _in_tunnels(truth: pl.DataFrame) -> pl.DataFrame:
 
 
 def main() -> None:
-    road_map = Matcher(judge.map_file("porto")).road_map
-    route_errors(road_map)
-    jams_and_tunnels(road_map)
+    route_errors(open_map(judge.map_file("porto")))
+    header = ["map", "camera", "in motorway jams", "at either end of a tunnel"]
+    print_table(
+        "Wrong fixes at 30 m and 10 s", header, jams_and_tunnels("porto") + jams_and_tunnels("baltimore")
+    )

@@ -1,0 +1,36 @@
+"""A large fleet on Porto's roads: the judge's drives, each taken by many vehicles from different points."""
+
+import numpy as np
+import polars as pl
+
+from benchmarks import judge
+from benchmarks.photos import Album
+from whichroad.messages.observations import Observations, View
+from whichroad.runtime.models import open_model
+
+STEP_MS, START_MS = 10_000, 1_772_438_400_000
+
+
+def fleet(vehicles: int, fixes: int) -> Observations:
+    """A descriptor and a fix every 10 s at a GPS error of 15 m, in time order."""
+    drives = pl.concat(
+        judge.Drives("porto", seed, 15, 10).truth.with_columns(pl.col("vehicle") + f"-{seed}")
+        for seed in (7, 8, 9)
+    )
+    views = Album.of(open_model("default"), "B").views(drives, 1)
+    has_room = pl.col("time").shift(-fixes).over("vehicle") == pl.col("time") + 10 * fixes
+    starts = np.random.default_rng(1).choice(
+        drives.select(has_room).to_series().arg_true().to_numpy(), vehicles
+    )
+    step, vehicle = np.divmod(np.arange(vehicles * fixes), vehicles)
+    rows = starts[vehicle] + step
+    return Observations.of(
+        len(rows),
+        vehicle=np.array([f"vehicle-{number}" for number in range(vehicles)], object)[vehicle],
+        time_ms=START_MS + STEP_MS * step + STEP_MS * vehicle // vehicles,
+        lat=drives["lat"].to_numpy()[rows],
+        lon=drives["lon"].to_numpy()[rows],
+        view=View.DESCRIPTOR,
+        payload=np.array([code.tobytes() for code in views.codes], object)[rows],
+        codebook=views.codebook,
+    )

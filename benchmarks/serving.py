@@ -1,0 +1,159 @@
+"""`serve` end to end, the archive at ten million stretches, and the page with 5,000 vehicles."""
+
+import asyncio
+import shutil
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from playwright.sync_api import sync_playwright
+
+from benchmarks import judge
+from benchmarks.fleet import fleet
+from benchmarks.measure import print_table
+from libdescriptor import framing
+from tests.support.browser import FLAGS
+from tests.support.site import TOKEN, Site
+from whichroad.api import Matcher
+from whichroad.archive.store import DAY_MS, Archive
+from whichroad.messages.routes import Routes
+
+CONNECTIONS, BATCH_ROWS, STORED_STRETCHES, DAYS = 50, 60, 10_000_000, 10
+
+
+def request(path: str, body: bytes = b"") -> bytes:
+    head = f"POST {path} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {TOKEN}\r\nContent-Length: {len(body)}"
+    return f"{head}\r\n\r\n".encode() + body
+
+
+def batches(vehicles: int) -> list[bytes]:
+    rows = fleet(vehicles, BATCH_ROWS)
+    each = (rows[number::vehicles] for number in range(vehicles))
+    packed = (
+        framing.Batch(it.vehicle[0], 1, it.time_ms, it.lat, it.lon, codebook=it.codebook[0], codes=it.payload)
+        for it in each
+    )
+    return [request("/v1/batches", framing.pack(batch)) for batch in packed]
+
+
+def phones(vehicles: int, fixes: int) -> list[bytes]:
+    rows = fleet(vehicles, fixes)
+    columns = zip(rows.vehicle, rows.time_ms, rows.lat, rows.lon, strict=True)
+    return [request("/osmand?id={}&timestamp={}&lat={}&lon={}".format(*row)) for row in columns]
+
+
+async def post_all(port: int, requests: list[bytes]) -> None:
+    """By hand, since an HTTP client would take more CPU than the server."""
+    waiting = iter(requests)
+
+    async def connection() -> None:
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        for each in waiting:
+            writer.write(each)
+            assert (await reader.readuntil(b"}}" if b"/osmand" in each[:20] else b":1}")).startswith(
+                b"HTTP/1.1 200"
+            )
+        writer.close()
+
+    await asyncio.gather(*(connection() for _ in range(CONNECTIONS)))
+
+
+def throughput(site: Site, requests: list[bytes], observations: int) -> list[float]:
+    before = site.metric("process_cpu_seconds_total")
+    asyncio.run(post_all(site.port, requests))
+    while site.metric("whichroad_records_in_total", service="archive") < observations:
+        time.sleep(0.5)
+    rate = observations / (site.metric("process_cpu_seconds_total") - before)
+    return [rate, site.metric("process_resident_memory_bytes") / 2**20]
+
+
+def page_frames_ms(site: Site) -> list[float]:
+    """The median and the 95th percentile of the time between frames, while the map is dragged."""
+    watch = "stamps = []; requestAnimationFrame(function on(t) {stamps.push(t); requestAnimationFrame(on)})"
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS).new_page()
+        page.goto(f"{site.api.base_url}/#token={TOKEN}")
+        page.get_by_text("5,000").first.wait_for()
+        page.evaluate(watch)
+        for k in range(12):
+            page.mouse.move(800, 400)
+            page.mouse.down()
+            page.mouse.move(800 + 200 * (-1) ** k, 400, steps=25)
+            page.mouse.up()
+        return np.percentile(np.diff(page.evaluate("stamps")), [50, 95]).tolist()
+
+
+def fill_archive(path: Path) -> int:
+    """Each vehicle drives the same day, of about a thousand stretches. Returns their number."""
+    truth = judge.Drives("porto", 7, 15, 10).truth.filter(pl.col("scenario") == "trip")
+    seconds = 1_772_438_400 + pl.int_range(pl.len()) * 10 + 3000 * pl.col("vehicle").rle_id()
+    day = judge.match(
+        Matcher(judge.map_file("porto")), truth.with_columns(time=seconds, vehicle=pl.lit("-"))
+    ).routes
+    archive = Archive(path)
+    for number in range(-(-STORED_STRETCHES // len(day.stretches) // DAYS)):
+        archive.write(Routes.concat([_moved(day, f"vehicle-{number}", k) for k in range(DAYS)]))
+    archive.close()
+    return len(day.stretches)
+
+
+def _moved(day: Routes, vehicle: str, days: int) -> Routes:
+    def later(table, *names):
+        return table.with_columns(**{name: getattr(table, name) + days * DAY_MS for name in names})
+
+    spans = later(day.spans, "trip", "start_ms", "end_ms", "revision")
+    return replace(
+        Routes(points=day.points),
+        spans=spans.with_columns(vehicle=np.full(len(spans), vehicle, object)),
+        fixes=later(day.fixes, "time_ms"),
+        stretches=later(day.stretches, "start_ms", "end_ms"),
+    )
+
+
+def wall_ms(site: Site, paths: list[str]) -> float:
+    times = []
+    for path in paths:
+        start = time.perf_counter()
+        site.api.get(path).raise_for_status()
+        times.append(1000 * (time.perf_counter() - start))
+    return float(np.median(times))
+
+
+def main() -> None:
+    road_map, rows = judge.map_file("porto"), []
+    for vehicles in (500, 5000):
+        loads = {
+            "batches of 60": (batches(vehicles // 2), vehicles * 30),
+            "phones": (phones(vehicles, 8), vehicles * 8),
+        }
+        for name, (requests, count) in loads.items():
+            with tempfile.TemporaryDirectory() as folder, Site(Path(folder), road_map) as site:
+                rows.append([name, count, *throughput(site, requests, count)])
+                frames_ms = page_frames_ms(site) if (name, vehicles) == ("phones", 5000) else None
+    print_table(
+        "`serve`, from HTTP to the archive", ["", "observations", "per CPU-second", "memory, MB"], rows
+    )
+    print(
+        "\nThe page with 5,000 vehicles, ms between frames: median {:.0f}, 95th percentile {:.0f}".format(
+            *frames_ms
+        )
+    )
+
+    with tempfile.TemporaryDirectory() as folder:
+        stretches = fill_archive(Path(folder, "data/archive.sqlite"))
+        with Site(Path(folder), road_map) as site:
+            days = [f"vehicle=vehicle-{7 * k}&from=2026-03-05&to=2026-03-05" for k in range(21)]
+            asked = {
+                f"a vehicle's day of {stretches:,} stretches, GeoJSON": [
+                    f"/api/stretches?format=geojson&{it}" for it in days
+                ],
+                "its fixes, CSV": [f"/api/fixes?format=csv&{it}" for it in days],
+                "its trips": [f"/api/trips?{it}" for it in days],
+                "the fleet's mileage for ten days, CSV": ["/api/mileage?format=csv"] * 3,
+            }
+            rows = [[name, wall_ms(site, paths)] for name, paths in asked.items()]
+            size_mb = (site.data / "archive.sqlite").stat().st_size / 2**20
+    print_table(f"SQLite with {STORED_STRETCHES:,} stretches in {size_mb:,.0f} MB", ["", "median, ms"], rows)

@@ -1,0 +1,90 @@
+import gzip
+import math
+
+import osmium
+import pytest
+
+from tests.support.ascii_map import MOTORWAY, STREET, AsciiMap
+from tests.support.told import Told
+from whichroad.errors import InputError
+from whichroad.messages.routes import RoadClass
+from whichroad.roads import open_map
+
+DRAWING = "A------B------C------D"
+WAYS = {
+    "AB": MOTORWAY | {"toll": "yes", "maxspeed": "60 mph"},
+    "BC": {"highway": "motorway_link", "tunnel": "yes", "maxspeed": "80"},
+    "CD": {"highway": "residential", "maxspeed": "signals"},
+}
+
+
+def test_tags_reach_the_stretches(tmp_path):
+    town = AsciiMap(tmp_path, DRAWING, WAYS)
+    told = Told(town, town.drive("ABCD")).stretches
+    assert list(
+        zip(told.name, told.road_class, told.toll, told.tunnel, told.speed_limit_kmh, strict=True)
+    ) == [
+        ("AB", RoadClass.MOTORWAY, True, False, 97),
+        ("BC", RoadClass.MOTORWAY, False, True, 80),
+        ("CD", RoadClass.RESIDENTIAL, False, False, 0),
+    ]
+
+
+@pytest.mark.parametrize(
+    "closed", [{"highway": "footway"}, STREET | {"access": "no"}, STREET | {"access": "private"}]
+)
+def test_a_way_that_is_closed_to_cars_loses_to_an_open_one(tmp_path, closed):
+    town = AsciiMap(
+        tmp_path, "A---------B\n1---------2\nC---------D", {"AB": closed, "CD": STREET}, cell_m=(99, 8)
+    )
+    assert Told(town, town.drive("12", shift_m=(0, 1))).ways == ["CD"]
+
+
+@pytest.mark.parametrize("form", ["gzip", "pbf", "ways first", "clipped"])
+def test_every_form_of_an_extract_gives_the_same_route(tmp_path, form):
+    town = AsciiMap(tmp_path, DRAWING, WAYS)
+    expected, text = Told(town, town.drive("ABCD")).stretches, town.path.read_text()
+    if form == "gzip":
+        town.path = tmp_path / "map.osm.gz"
+        town.path.write_bytes(gzip.compress(text.encode()))
+    elif form == "pbf":
+        with osmium.SimpleWriter(tmp_path / "map.osm.pbf") as writer:
+            osmium.apply(town.path, writer)
+        town.path = tmp_path / "map.osm.pbf"
+    elif form == "ways first":
+        lines = text.splitlines()
+        town.path.write_text("\n".join([*lines[:2], *lines[-2:1:-1], lines[-1]]))
+    else:
+        town.path.write_text(text.replace('<nd ref="68"/>', '<nd ref="68"/><nd ref="999"/><nd ref="998"/>'))
+    told = Told(town, town.drive("ABCD")).stretches
+    assert (told.way_id.tolist(), told.length_m.tolist()) == (
+        expected.way_id.tolist(),
+        expected.length_m.tolist(),
+    )
+
+
+def test_distances_are_right_at_both_ends_of_a_long_country(tmp_path):
+    """Against the length of a parallel on WGS 84."""
+    town = AsciiMap(
+        tmp_path, "A---B\nC---D", {"AB": STREET, "CD": STREET}, cell_m=(500, 1_400_000), origin=(70, 20)
+    )
+    for way in ("AB", "CD"):
+        (lat, west), (_, east) = (map(math.radians, town.degrees(town.places[end])) for end in way)
+        expected = 6_378_137 * math.cos(lat) / math.sqrt(1 - 0.00669438 * math.sin(lat) ** 2) * (east - west)
+        assert Told(town, town.drive(way)).metres == pytest.approx(expected, rel=0.002)
+
+
+def test_a_damaged_cache_is_built_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("WHICHROAD_CACHE", str(tmp_path / "cache"))
+    town = AsciiMap(tmp_path, DRAWING, WAYS)
+    bounds = town.open().bounds
+    next(tmp_path.glob("cache/maps/*/*.npy")).write_bytes(b"damaged")
+    assert town.open().bounds == bounds
+
+
+@pytest.mark.parametrize("content", [None, b"", b"\x00\x00\x00\x0djunk", b'<osm version="0.6"></osm>'])
+def test_a_bad_map_is_one_line(tmp_path, content):
+    if content is not None:
+        (tmp_path / "map.osm").write_bytes(content)
+    with pytest.raises(InputError, match=r"\A[^\n]*map\.osm: [^\n]*\Z"):
+        open_map(tmp_path / "map.osm")
