@@ -14,7 +14,8 @@ A----------------------------------------B
      1------------------------------2
 C----------------------------------------D
 """
-NORTH, SOUTH = (0, 7), (0, -1)
+# Shifts at which GPS alone takes that road. Trips seldom start on a motorway, so the balance lies north.
+NORTH, SOUTH = (0, 5), (0, 2)
 FAST_STREET = STREET | {"maxspeed": "90"}
 
 

@@ -17,7 +17,8 @@ _FROZEN_AFTER_S = 100.0
 _FROZEN_AFTER_VIEWS = 3
 _COVERED_AFTER_S = 120.0
 _MEMORY_VIEWS = 60.0
-_WRONG_BELOW = 0.25  # of the separation that a camera is expected to show
+# A camera is slow to be believed, and slower to be called wrong, since someone will go and look at it.
+_SOUND_NATS, _SOUND_VIEWS, _WRONG_BELOW_NATS = 1.5, 4.0, 0.75
 _SHADOW_S = 8.0
 _BRIEF_S = 8.0  # tunnels and booths pass quickly, so each view of one counts for more
 _CUE_FLOOR_NATS = 1.5  # scores lack the prior, and these scenes are rare
@@ -40,7 +41,7 @@ def weigh_views(
         if view["scene"] >= NO_SCENE:
             continue
         seconds, profile["unseen_s"] = profile["unseen_s"], 0.0
-        _check_health(weights, profile, view, seconds)
+        _check_health(profile, view, seconds)
         if view["scene"] == _UNKNOWN or profile["camera"] == Camera.FROZEN:
             continue
         share = min(seconds / weights["view_memory_s"], 1.0)
@@ -109,7 +110,7 @@ def route_view_cost(leg: Record, flags: int, passed: int, mean_between: float) -
 
 
 @kernel
-def _check_health(weights: Record, profile: Record, view: Record, seconds: float) -> None:
+def _check_health(profile: Record, view: Record, seconds: float) -> None:
     if profile["parked"]:
         return
     seconds = min(seconds, 60.0)
@@ -118,7 +119,7 @@ def _check_health(weights: Record, profile: Record, view: Record, seconds: float
     profile["repeats"] = min(profile["repeats"] + 1, 255) if repeated else 0
     profile["unchanged_s"] = profile["unchanged_s"] + seconds if repeated else 0.0
     profile["unknown_s"] = profile["unknown_s"] + seconds if view["scene"] == _UNKNOWN else 0.0
-    other, motorway = _expected_views(weights, profile)
+    other, motorway = _expected_views(profile, _SOUND_NATS, _SOUND_VIEWS)
     if profile["unknown_s"] > _COVERED_AFTER_S:
         profile["camera"] = Camera.COVERED.value
     elif (
@@ -127,16 +128,18 @@ def _check_health(weights: Record, profile: Record, view: Record, seconds: float
         and not profile["unknown_s"]
     ):
         profile["camera"] = Camera.FROZEN.value
-    elif motorway - other < _WRONG_BELOW * 2 * weights["camera_prior_nats"]:
+    elif motorway - other < _WRONG_BELOW_NATS:
         profile["camera"] = Camera.WRONG.value
     else:
         profile["camera"] = Camera.TRUSTED.value
 
 
 @kernel
-def _expected_views(weights: Record, profile: Record) -> tuple[float, float]:
-    """The mean log-odds of "highway" that this camera gives off motorways and on them."""
-    prior, worth = weights["camera_prior_nats"], weights["camera_prior_views"]
+def _expected_views(profile: Record, prior: float, worth: float) -> tuple[float, float]:
+    """The mean log-odds of "highway" that this camera gives off motorways and on them.
+
+    It starts as if `worth` views of each had given -`prior` and `prior`.
+    """
     views, mean = profile["views"], profile["view_mean"]
     other = (views[0] * mean[0] - worth * prior) / (views[0] + worth)
     return other, (views[1] * mean[1] + worth * prior) / (views[1] + worth)
@@ -145,11 +148,11 @@ def _expected_views(weights: Record, profile: Record) -> tuple[float, float]:
 @kernel
 def _calibrated(weights: Record, profile: Record, highway: float) -> float:
     """The log-likelihood ratio of two normal laws with one variance."""
-    other, motorway = _expected_views(weights, profile)
+    other, motorway = _expected_views(profile, weights["camera_prior_nats"], weights["camera_prior_views"])
     views, worth = profile["views"][0] + profile["views"][1], 2 * weights["camera_prior_views"]
     variance = (views * profile["view_variance"] + worth * weights["camera_prior_variance"]) / (views + worth)
-    slope = min((motorway - other) / variance, 1.5)
-    return float(weights["camera_gain"] * slope * (highway - (motorway + other) / 2))
+    slope = min(max(motorway - other, 0.0) / variance, 1.5)
+    return float(slope * (highway - (motorway + other) / 2))
 
 
 @kernel

@@ -58,10 +58,9 @@ class Weights(NamedTuple):
     # Camera
     view_memory_s: float = 40.0  # views this far apart make their own mistakes
     view_limit_nats: float = 4.0
-    camera_prior_nats: float = 1.5
-    camera_prior_views: float = 4.0
+    camera_prior_nats: float = 0.5  # low, so that a new camera that knows nothing does little harm
+    camera_prior_views: float = 2.0
     camera_prior_variance: float = 4.0
-    camera_gain: float = 0.7  # under 1, so that a camera that knows nothing does little harm
 
     # Decoding
     stride_s: float = 4.0  # fixes closer than this share their error, and only add chances to go astray
