@@ -14,9 +14,11 @@ from benchmarks.measure import WHICHROAD, bench_data, cpu_seconds, print_table, 
 from benchmarks.photos import Album, fold_a_model, scenes
 from benchmarks.plain_descriptor import plain_descriptor
 from whichroad.api import describe
+from whichroad.classifier.model import Model
 from whichroad.runtime.models import open_model
 from whichroad.training.dataset import read_examples
 from whichroad.training.evaluation import evaluate
+from whichroad.training.fitting import fit_classifier
 from whichroad.training.learning import errors_of
 from whichroad.training.metrics import mean_of_known
 from whichroad.training.trainer import Recipe, train
@@ -42,8 +44,10 @@ def speed() -> None:
 
     known, model = scenes("fold=A"), fold_a_model()
     codes = describe([it.path for it in known], model).codes
+    labels, drives = [it.label for it in known], [it.group for it in known]
+    model = Model(model.codebook, fit_classifier(model.codebook, codes, labels, drives))
     with warnings.catch_warnings(action="ignore"):
-        peer = SVC(C=10, probability=True).fit(model.codebook.decode(codes), [it.label for it in known])
+        peer = SVC(C=10, probability=True).fit(model.codebook.decode(codes), labels)
     batch = np.tile(describe([it.path for it in examples], model).codes, (10, 1))
     ways = {
         "whichroad": lambda: model.classify(batch),
@@ -51,7 +55,7 @@ def speed() -> None:
     }
     costs = {name: 1e6 * cpu_seconds(work) / len(batch) for name, work in ways.items()}
     print_table(
-        "Classifying",
+        "Classifying, fitted on the same rows",
         ["", "CPU µs", "ratio"],
         [[name, us, us / costs["whichroad"]] for name, us in costs.items()],
     )

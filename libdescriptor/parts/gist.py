@@ -76,7 +76,8 @@ class Gist:
 def central_square(grey: NDArray[Any], side: int) -> Floats:
     """Scale the shorter side to `side` with a triangle filter, and keep the middle."""
     down, across = (_resampling(length, min(grey.shape), side) for length in grey.shape)
-    return down @ grey.astype(np.float32) @ across.T
+    rows = _resample_rows(np.ascontiguousarray(grey, np.float32), *down)
+    return np.asarray(cv2.transpose(_resample_rows(np.asarray(cv2.transpose(rows)), *across)), np.float32)
 
 
 def prefilter(square: Floats) -> Floats:
@@ -98,7 +99,8 @@ def _mirror(image: Floats, border: int) -> Floats:
 
 
 @lru_cache(maxsize=16)
-def _resampling(length: int, shorter: int, side: int) -> Floats:
+def _resampling(length: int, shorter: int, side: int) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
+    """Terms `output[target] += input[source] * weight`."""
     scaled = int(length * side / shorter + 0.5)
     scale = scaled / length
     centres = (np.arange(side) + (scaled - side) // 2 + 0.5) / scale - 0.5
@@ -107,7 +109,20 @@ def _resampling(length: int, shorter: int, side: int) -> Floats:
     triangles = np.maximum(0, 1 - np.abs(taps - centres[:, None]) * min(scale, 1))
     weights = np.zeros((length, side))
     np.add.at(weights, np.pad(np.arange(length), reach, "symmetric"), triangles.T)
-    return np.ascontiguousarray((weights / weights.sum(axis=0)).T, np.float32)
+    targets, sources = map(np.ascontiguousarray, np.nonzero(weights.T))
+    return targets, sources, (weights / weights.sum(axis=0))[sources, targets].astype(np.float32)
+
+
+@numba.njit(cache=True, fastmath=True, nogil=True)
+def _resample_rows(
+    image: Floats, targets: NDArray[np.intp], sources: NDArray[np.intp], weights: Floats
+) -> Floats:
+    result = np.zeros((targets[-1] + 1, image.shape[1]), np.float32)
+    for term in range(len(weights)):
+        target, source, weight = result[targets[term]], image[sources[term]], weights[term]
+        for x in range(len(source)):
+            target[x] += weight * source[x]
+    return result
 
 
 @cache

@@ -51,11 +51,12 @@ class Evaluation:
     def as_text(self) -> str:
         by_class = zip(self.classes, self.targets.sum(axis=0).tolist(), self.precisions.tolist(), strict=True)
         confusion = [[label, *counts] for label, counts in self.confusion().items()]
+        unknown = int((self.answers == len(self.classes)).sum())
         return "\n\n".join(
             [
                 markdown_table(["class", "images", "AP (%)"], by_class),
                 f"mAP {mean_of_known(self.precisions):.1f}%, accuracy {self.accuracy:.1f}% "
-                f"on {len(self.labels):,} images",
+                f"on {len(self.labels):,} images, counting {unknown:,} unknown as wrong",
                 markdown_table(["true \\ answer", *self.classes, UNKNOWN_SCENE], confusion),
             ]
         )
