@@ -46,7 +46,7 @@ class KafkaBus(Generic[In, Out]):
 
     @property
     def is_restored(self) -> bool:
-        return self._member.has_joined and all(it.position is not None for it in self._member.owned.values())
+        return self._member.is_restored
 
     def poll(self) -> list[Delivery[In]]:
         self._arrived.wait(_POLL_S)

@@ -29,10 +29,15 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def __init__(self, cluster: Cluster, service: Service, take: Callable[[int], Partition]) -> None:
         self.owned: dict[int, Partition] = {}
-        self.has_joined = False
+        self._has_joined = False
         self._cluster, self._service, self._take = cluster, service, take
         self._assigned: set[int] = set()
         self._consumer: AIOKafkaConsumer = None
+
+    @property
+    def is_restored(self) -> bool:
+        restored = {number for number, it in self.owned.items() if it.position is not None}
+        return self._has_joined and restored == self._assigned
 
     async def run(self, leave: asyncio.Event) -> None:
         while not leave.is_set():
@@ -48,7 +53,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def on_partitions_assigned(self, assigned: Iterable[TopicPartition]) -> None:
         self._consumer.pause(*assigned)
-        self._assigned, self.has_joined = {it.partition for it in assigned}, True
+        self._assigned, self._has_joined = {it.partition for it in assigned}, True
 
     async def _belong(self, leave: asyncio.Event) -> None:
         session_ms = 1000 * self._cluster.session_s
@@ -68,7 +73,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
                         reporting.result()
             finally:
                 reporting.cancel()
-                self._assigned, self.has_joined = set(), False
+                self._assigned, self._has_joined = set(), False
                 await self._own(set())
 
     async def _own(self, numbers: set[int]) -> None:
