@@ -27,6 +27,15 @@ def track_of(rows: int) -> Path:
     return path
 
 
+def gpx_of(rows: int) -> Path:
+    if not (path := kept(f"track-{rows}.gpx")).exists():
+        time = pl.from_epoch(pl.col("time").first() + pl.int_range(pl.len())).dt.strftime("%FT%TZ")
+        point = pl.format('<trkpt lat="{}" lon="{}"><time>{}</time></trkpt>\n', "lat", "lon", time)
+        points = pl.read_csv(track_of(rows)).select(point.str.join()).item()
+        path.write_text(f'<gpx version="1.1"><trk><trkseg>\n{points}</trkseg></trk></gpx>\n')
+    return path
+
+
 def footage_of(minutes: int) -> Path:
     """Real 1080p road video on a loop, with a track beside it."""
     if not (path := kept(f"drive-{minutes}.mp4")).exists():
@@ -76,7 +85,8 @@ def main() -> None:
             timed("`match`", f"{count:,} rows", *match, track_of(count))
         for count in (100_000, 1_000_000):
             timed("`convert`", f"{count:,} rows", "convert", track_of(count))
-            babel = ["-t", "-i", "unicsv", "-f", track_of(count), "-o", "unicsv", "-F", "-"]
+            timed("`convert` of GPX", f"{count:,} rows", "convert", gpx_of(count))
+            babel = ["-t", "-i", "gpx", "-f", gpx_of(count), "-o", "unicsv", "-F", "-"]
             timed("GPSBabel", f"{count:,} rows", *babel, program=["gpsbabel"])
         for minutes in (1, 10):
             timed("`match` on video", f"{minutes} min of 1080p", *match, footage_of(minutes))

@@ -103,7 +103,9 @@ def large_fleet(services: Services) -> list[list[object]]:
 
     reconciler.stop()
     start_s = time.monotonic()
-    reconciler.start().wait_for(lambda: reconciler.metric("whichroad_state_keys") >= VEHICLES, "every vehicle")
+    reconciler.start().wait_for(
+        lambda: reconciler.metric("whichroad_state_keys") >= VEHICLES, "every vehicle"
+    )
     return [*table, ["a new reconciler, from start to every vehicle restored, s", time.monotonic() - start_s]]
 
 

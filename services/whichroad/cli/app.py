@@ -1,5 +1,6 @@
 """The `whichroad` command."""
 
+import gc
 import sys
 from collections.abc import Callable, Sequence
 
@@ -49,3 +50,5 @@ def main() -> None:
         app()
     except (InputError, OSError) as error:
         sys.exit(f"whichroad: {error}")
+    finally:
+        gc.freeze()  # or the exit spends a quarter of a second collecting what is about to go anyway

@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.caching import UserProvidedCacheLocator
+from numba.core.caching import FunctionCache, UserProvidedCacheLocator
 from numba.extending import register_jitable
 
 from whichroad.roads.store import cache_folder
@@ -64,6 +64,12 @@ class SourceLocator(UserProvidedCacheLocator):
         return locator
 
 
+class _QuickCache(FunctionCache):
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """numba would first import all that it can compile, which is a third of a short `match`."""
+        return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
+
+
 @cache
 def entry_point(function: F) -> F:
     """`function` compiled for Python to call. It releases the GIL."""
@@ -71,7 +77,7 @@ def entry_point(function: F) -> F:
     config: Any = numba.config
     usual, config.CACHE_LOCATOR_CLASSES = config.CACHE_LOCATOR_CLASSES, f"{__name__}.SourceLocator"
     try:
-        compiled.enable_caching()
+        compiled._cache = _QuickCache(function)  # type: ignore[no-untyped-call]
     except OSError:
         pass  # a read-only cache costs a compile at each start, and nothing else
     finally:
