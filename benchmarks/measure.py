@@ -14,6 +14,15 @@ from whichroad.formats.markdown import markdown_table
 
 WHICHROAD = [sys.executable, "-m", "whichroad"]
 
+# A child's peak memory starts from its parent's, so the parent must be small.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, time.perf_counter() - start, used.ru_maxrss / 1024)
+"""
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -46,15 +55,9 @@ def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
 
 def run_command(command: Sequence[object], **environment: str) -> Cost:
     """Run a command to its end. CPU time includes its children; memory is that of the largest process."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        list(map(str, command)), stdout=subprocess.DEVNULL, env=os.environ | environment
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, process.args)
-    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss / 1024)
+    launch = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
+    done = subprocess.run(launch, stdout=subprocess.PIPE, env=os.environ | environment, check=True)
+    return Cost(*map(float, done.stdout.split()))
 
 
 def print_table(title: str, header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from benchmarks.measure import run_command
 from tests.support.site import Site, agent, recorded
 from whichroad.agent.spool import Spool
 from whichroad.formats.nmea import NmeaFix
@@ -67,8 +68,6 @@ def test_the_thin_install_runs_the_agent_in_under_250_mb(site, drive, tmp_path, 
     thin = agent(
         site, tmp_path, site.api.token_of("thin"), *recorded(drive), command=[programs / "whichroad"]
     )
-    thin.environment["NUMBA_CACHE_DIR"] = str(tmp_path / "kernels")
-    _, status, usage = os.wait4(thin.start().popen.pid, 0)
-    assert status == 0, thin.output()
+    cost = run_command(thin.command, **thin.environment, NUMBA_CACHE_DIR=str(tmp_path / "kernels"))
     assert all(row["scene"] for row in trip_of(site, "thin"))
-    assert usage.ru_maxrss < 250 * 1024
+    assert cost.peak_mb < 250

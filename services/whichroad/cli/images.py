@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from libdescriptor.codebook import Codebook
 
 Images = Annotated[
-    list[Path], typer.Argument(metavar="IMAGE...", help="Images, or folders of them.", show_default=False)
+    list[Path], typer.Argument(metavar="IMAGE", help="Images, or folders of them.", show_default=False)
 ]
 
 
@@ -46,25 +46,22 @@ def classify(images: Images, model: Model = "default") -> None:
 
 def _described(given: Sequence[Path], codebook: "Codebook") -> tuple[list[str], list[bytes], int]:
     """The names and codes of the good images, and the number of bad ones, which are reported."""
-    from threadpoolctl import threadpool_limits
-
-    from libdescriptor.errors import DescriptorError
-    from libdescriptor.frames import read_frame
     from whichroad.formats.images import images_under
+    from whichroad.training.dataset import Example, map_frames
+    from whichroad.training.progress import Progress
 
     paths = [path for each in given for path in (images_under(each) if each.is_dir() else [each])]
     if not paths:
         raise InputError(f"{given[0]}: no images in this folder; give JPEG, PNG, WebP or BMP files")
-    names, codes = [], []
-    with progress_bar() as advance, threadpool_limits(1):
-        for done, path in enumerate(paths):
-            advance("Describing", done, len(paths))
-            try:
-                codes.append(codebook.describe(read_frame(path)))
-                names.append(str(path).encode(errors="replace").decode())
-            except DescriptorError as error:
-                typer.echo(f"whichroad: {path}: {error}; skipped", err=True)
-    return names, codes, len(paths) - len(names)
+    examples = [Example(path, (), "") for path in paths]
+    with progress_bar() as advance:
+        progress = Progress(
+            lambda _, done, total: advance("Describing", done, total),
+            lambda line: typer.echo(f"whichroad: {line}", err=True),
+        )
+        found = list(map_frames(lambda _, frame: codebook.describe(frame), examples, progress))
+    names = [str(example.path).encode(errors="replace").decode() for example, _ in found]
+    return names, [code for _, code in found], len(paths) - len(found)
 
 
 def _print(columns: dict[str, Any], skipped: int) -> None:

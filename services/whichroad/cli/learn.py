@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def learn(
     inputs: Annotated[
         list[Path],
-        typer.Argument(metavar="RECORDING...", help="Recordings, or tracks with images.", show_default=False),
+        typer.Argument(metavar="RECORDING", help="Recordings, or tracks with images.", show_default=False),
     ],
     map_file: Map,
     out: ModelOut,

@@ -18,7 +18,7 @@ from whichroad.formats.zones import zone_named
 Tracks = Annotated[
     list[Path],
     typer.Argument(
-        metavar="TRACK...",
+        metavar="TRACK",
         help="CSV, GPX, NMEA or GeoJSON files, gzipped or not; video; folders; or - for standard input.",
         show_default=False,
     ),

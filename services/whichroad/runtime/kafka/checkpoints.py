@@ -35,10 +35,15 @@ async def restore(cluster: Cluster, partition: TopicPartition) -> tuple[int | No
                     latest.pop(record.key, None)
                 else:
                     latest[record.key] = record.value
+    return from_latest(latest, partition.topic)
+
+
+def from_latest(latest: dict[bytes, bytes], topic: str) -> tuple[int | None, dict[str, bytes]]:
+    """The position and the state, from the last record of each key."""
     try:
         position = _decode_position(latest.pop(_POSITION_KEY))[1] if latest else None
     except (KeyError, msgspec.DecodeError):
         raise InputError(
-            f"{partition.topic}: not checkpoints of version {VERSION}; run the release that wrote them"
+            f"{topic}: not checkpoints of version {VERSION}; run the release that wrote them"
         ) from None
     return position, {key.removeprefix(_STATE_PREFIX).decode(): value for key, value in latest.items()}
