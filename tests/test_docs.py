@@ -1,0 +1,35 @@
+import re
+
+import pytest
+
+from tests.support.fleet import run
+from tests.support.installs import ROOT
+from whichroad.runtime.metrics import CATALOGUE
+
+PAGES = [ROOT / "README.md", ROOT / "libdescriptor/README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_the_python_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run("simulate", "--out", "drives")
+    exec("".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)), {})
+    assert (tmp_path / "results/report.html").exists()
+
+
+def test_the_table_of_metrics_is_the_catalogue():
+    rows = [f"| `{it.name}` | {it.kind} | {', '.join(it.labels)} | {it.meaning} |" for it in CATALOGUE]
+    assert (ROOT / "docs/metrics.md").read_text().partition("|---|\n")[2].splitlines() == rows
+
+
+def test_the_columns_are_those_written(fleet):
+    for name in ("fixes.csv", "stretches.csv", "mileage.csv"):
+        header = (fleet.matched / name).read_text().partition("\n")[0]
+        assert f"`{header}`" in (ROOT / "docs/matching.md").read_text()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
+        assert (page.parent / path).exists()
+        if anchor:
+            assert f"# {anchor.replace('-', ' ')}\n" in (page.parent / path).read_text().lower()
