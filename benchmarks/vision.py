@@ -2,6 +2,7 @@
 
 import tempfile
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -21,6 +22,7 @@ from whichroad.training.evaluation import evaluate
 from whichroad.training.fitting import fit_classifier
 from whichroad.training.learning import errors_of
 from whichroad.training.metrics import mean_of_known
+from whichroad.training.shipped import SHIPMENTS
 from whichroad.training.trainer import Recipe, train
 
 
@@ -64,6 +66,9 @@ def speed() -> None:
 def shipped_models() -> None:
     models = {name: open_model(name) for name in ("default", "default-mobilenet")}
     models |= {"research, fold A": fold_a_model(), "research-mobilenet, fold A": fold_a_model("mobilenet")}
+    for name in ("default", "default-mobilenet"):
+        plain = replace(SHIPMENTS[name], recipe=replace(SHIPMENTS[name].recipe, augment=0))
+        models[f"{name}, not augmented"] = plain.build(bench_data() / "data/scenes/labels.csv")
     classes, rows = fold_a_model().classes, []
     for name, model in models.items():
         result = evaluate(model, scenes("source=bdd100k", "fold=B"))
