@@ -15,7 +15,7 @@ MINUTES, EVERY_MINUTES, VEHICLES = 20, 2, 2000
 def main() -> None:
     with (
         servers() as (folder, bootstrap, redis_url),
-        Services(folder, Cluster(bootstrap, ""), redis_url) as services,
+        Services(folder, Cluster(bootstrap, "soak."), redis_url) as services,
     ):
         services.run("simulate", "--out", folder)
         services.environment |= {
@@ -24,12 +24,12 @@ def main() -> None:
         }
         names = [*(service.name for service in SERVICES), "gateway"]
         running = {name: services.start(name, WHICHROAD_PORT=str(free_port())).wait_ready() for name in names}
-        services.start("simulate", "--live", "--vehicles", VEHICLES, command=WHICHROAD)
+        services.start("simulate", "--live", "--vehicles", VEHICLES, "--interval", 2, command=WHICHROAD)
         reconciler, rows = running["reconciler"], []
         for minute in range(EVERY_MINUTES, MINUTES + 1, EVERY_MINUTES):
             time.sleep(60 * EVERY_MINUTES)
             stored = sum(
-                path.stat().st_size for path in folder.glob("kafka/**/reconciler-checkpoints-*/*.log")
+                path.stat().st_size for path in folder.glob("kafka/**/soak.reconciler-checkpoints-*/*.log")
             )
             state = [
                 reconciler.metric("whichroad_state_keys"),

@@ -15,6 +15,7 @@ from whichroad.formats.reading.inputs import Drive, stem_of
 from whichroad.formats.reading.source import NotATrack, Source
 
 _NEAR_MS = 1000  # a frame further from every fix is a view with no fix
+_TAIL_MS = 250  # a clip often claims a little more than it has pictures for
 _TIME = pl.col("time_ms")
 
 
@@ -86,7 +87,7 @@ def _span(rows: pl.DataFrame) -> Span:
 
 
 def _frames_of(clip: Clip, interval_s: float) -> pl.DataFrame:
-    offsets = pl.int_range(0, clip.duration_ms, round(1000 * interval_s), dtype=pl.Int64)
+    offsets = pl.int_range(0, max(1, clip.duration_ms - _TAIL_MS), round(1000 * interval_s), dtype=pl.Int64)
     return pl.select(time_ms=offsets + clip.start_ms, media=pl.lit(os.fsencode(clip.path)), offset_ms=offsets)
 
 
