@@ -1,13 +1,14 @@
 import csv
 import io
+from contextlib import closing
 
 import pytest
 
-from tests.support.archive import HOSTILE_NAMES, erase_row, heard, revised
+from tests.support.archive import HOSTILE_NAMES, Client, erase_row, heard, revised
 from tests.support.routes import T0
 from whichroad.archive import schema
 from whichroad.archive.store import DAY_MS, Archive
-from whichroad.errors import InputError
+from whichroad.errors import InputError, Unavailable
 
 TABLES = ("vehicles", "trips", "stretches", "fixes", "mileage")
 
@@ -73,3 +74,16 @@ def test_a_later_schema_is_refused(archive, location):
         connection.execute(schema.versions.update().values(version=schema.VERSION + 1))
     with pytest.raises(InputError, match="upgrade whichroad"):
         Archive(location)
+
+
+def test_a_database_that_is_down_is_waited_for(postgres_server, postgres_url, tmp_path):
+    with closing(Archive(postgres_url)) as archive, Client(archive, tmp_path) as api:
+        postgres_server.stop()
+        try:
+            with pytest.raises(Unavailable):
+                fill(archive, "van")
+            assert api.get("/api/trips").status_code == 503
+        finally:
+            postgres_server.start()
+        fill(archive, "van")
+        assert len(api.rows("trips")) == 1

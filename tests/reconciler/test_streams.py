@@ -148,3 +148,8 @@ def test_the_wait_for_a_final_answer_is_bounded(tmp_path):
     for rows in range(80, len(undecidable), 9):
         final_ms = Told(town, undecidable[:rows]).routes.spans.end_ms.max()
         assert undecidable.time_ms[rows - 1] - final_ms <= LONGEST_WAIT_MS + REORDER_MS + 20_000
+
+
+def test_an_erased_vehicle_leaves_no_state(town, track):
+    erase = Observations.of(1, vehicle="van", kind=Kind.ERASE, received_ms=track.received_ms[-1])
+    assert Told(town, track, 50).state and not Told(town, Observations.concat([track, erase]), 50).state
