@@ -5,19 +5,16 @@ import polars as pl
 
 from benchmarks import judge
 from benchmarks.measure import print_table
-from benchmarks.photos import EVERY_S, Album, fold_a_model
+from benchmarks.photos import EVERY_S, Album, fold_a_model, models_new_to_fold_b
 from whichroad.api import Matcher
 from whichroad.roads import open_map
-from whichroad.runtime.models import open_model
 
 SEEDS = (7, 8, 9, 10, 11)
 LIVE_CELL, LIVE_WINDOW = (15, 10), 10
 
 
 def route_errors(road_map) -> None:
-    """The `research` models saw fold B, so their recipes are fitted on fold A instead."""
-    models = {name: open_model(name) for name in ("default", "default-mobilenet")}
-    models |= {"research, fold A": fold_a_model(), "research-mobilenet, fold A": fold_a_model("mobilenet")}
+    models = models_new_to_fold_b()
     cameras = {name: (model, False) for name, model in models.items()} | {"lying": (fold_a_model(), True)}
     rows = [["GPS alone", *_errors(Matcher(road_map), None, lying=False)]]
     for name, (model, lying) in cameras.items():

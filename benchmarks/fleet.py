@@ -7,8 +7,9 @@ from benchmarks import judge
 from benchmarks.photos import Album
 from whichroad.messages.observations import Observations, View
 from whichroad.runtime.models import open_model
+from whichroad.simulation.drives import START_MS
 
-STEP_MS, START_MS = 10_000, 1_772_438_400_000
+STEP_MS = 10_000
 
 
 def fleet(vehicles: int, fixes: int) -> Observations:

@@ -44,7 +44,7 @@ def main() -> None:
     truth, matcher = judge.Drives("porto", 7, 5, 1).truth, Matcher(judge.map_file("porto"))
     standing, drives = parked(truth), with_blackouts(truth)
     jobs = [(standing, SIGMA_M), (drives.filter(~pl.col("hidden")), 5)]
-    routes = {"whichroad": [_metres(judge.match(matcher, rows).stretches) for rows, _ in jobs]}
+    routes = {"whichroad": [judge.metres_by_way(judge.match(matcher, rows)) for rows, _ in jobs]}
     for peer in ("valhalla:default", "valhalla", "osrm:default", "osrm", "fastmm"):
         routes[peer] = [answer["metres"] for answer in judge.ask_peer(peer, "porto", jobs)]
     hidden, rows = drives.filter("hidden").partition_by("vehicle"), []
@@ -55,8 +55,3 @@ def main() -> None:
         )
         rows.append([name, float(np.median(added_m)), float(np.mean(added_m)), f"{kept} of {len(hidden)}"])
     print_table("Parking and tunnels", ["", "parked, median (m)", "mean (m)", "tunnels kept"], rows)
-
-
-def _metres(stretches: dict) -> dict[str, list[tuple[int, float]]]:
-    rows = pl.DataFrame({name: stretches[name].tolist() for name in ("vehicle", "way_id", "length_m")})
-    return rows.rows_by_key("vehicle")

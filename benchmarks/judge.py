@@ -77,6 +77,12 @@ def match(matcher: Matcher, rows: pl.DataFrame, views=None) -> Match:
     return matcher.match(*columns, vehicle=rows["vehicle"].to_numpy(), views=views)
 
 
+def metres_by_way(result: Match) -> dict[str, list[tuple[int, float]]]:
+    """By vehicle, as `ask_peer` gives `metres`."""
+    columns = {name: result.stretches[name].tolist() for name in ("vehicle", "way_id", "length_m")}
+    return pl.DataFrame(columns).rows_by_key("vehicle")
+
+
 def ask_peer(peer: str, city: str, jobs: list[tuple[pl.DataFrame, int]], window: int = 0) -> list[dict]:
     """For each track table and its sigma: `way_ids` by row, `metres` by vehicle and way, and `cpu_s`."""
     if "WHICHROAD_BENCH_PEERS" not in os.environ:

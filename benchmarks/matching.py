@@ -67,32 +67,16 @@ def seattle(folder: Path) -> None:
     tracks = [pl.read_csv(folder / f"{step}.csv") for step in SEATTLE_STEPS_S]
     matcher = Matcher(judge.map_file("seattle"))
 
-    def mismatch(rows) -> float:
-        pl.DataFrame(rows, ["vehicle", "way_id", "length_m"], orient="row").write_csv(
-            folder / "stretches.csv"
-        )
-        return float(judge.run_judge("seattle.py", "score", folder / "stretches.csv").partition("%")[0])
+    def mismatch(metres: dict) -> float:
+        driven = [(vehicle, way, float(length)) for vehicle, ways in metres.items() for way, length in ways]
+        stretches = folder / "stretches.csv"
+        pl.DataFrame(driven, ["vehicle", "way_id", "length_m"], orient="row").write_csv(stretches)
+        return float(judge.run_judge("seattle.py", "score", stretches).partition("%")[0])
 
-    ours = (judge.match(matcher, track).stretches for track in tracks)
-    rows = [
-        [
-            "whichroad",
-            *(
-                mismatch(
-                    list(zip(it["vehicle"], it["way_id"].tolist(), it["length_m"].tolist(), strict=True))
-                )
-                for it in ours
-            ),
-        ]
-    ]
+    rows = [["whichroad", *(mismatch(judge.metres_by_way(judge.match(matcher, it))) for it in tracks)]]
     for peer, sigma in SEATTLE_SIGMA_M.items():
-        found = judge.ask_peer(
-            peer + ":tidy" * (peer == "osrm"), "seattle", [(track, sigma) for track in tracks]
-        )
-        routes = (
-            [(name, way, float(m)) for name, ways in it["metres"].items() for way, m in ways] for it in found
-        )
-        rows.append([peer, *map(mismatch, routes)])
+        found = judge.ask_peer(peer + ":tidy" * (peer == "osrm"), "seattle", [(it, sigma) for it in tracks])
+        rows.append([peer, *(mismatch(it["metres"]) for it in found)])
     print_table("Seattle, route mismatch (%)", ["", *(f"{step} s" for step in SEATTLE_STEPS_S)], rows)
 
 

@@ -42,6 +42,13 @@ def fold_a_model(descriptor: str = "gist-sfv") -> Model:
     return open_model(path)
 
 
+def models_new_to_fold_b() -> dict[str, Model]:
+    """The `research` models saw fold B, so their recipes are fitted on fold A instead."""
+    models = {name: open_model(name) for name in ("default", "default-mobilenet")}
+    models |= {"research, fold A": fold_a_model(), "research-mobilenet, fold A": fold_a_model("mobilenet")}
+    return models
+
+
 @dataclass(frozen=True)
 class Album:
     codebook: str

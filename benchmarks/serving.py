@@ -20,6 +20,7 @@ from tests.support.site import TOKEN, Site
 from whichroad.api import Matcher
 from whichroad.archive.store import DAY_MS, Archive
 from whichroad.messages.routes import Routes
+from whichroad.simulation.drives import START_MS
 
 CONNECTIONS, BATCH_ROWS, STORED_STRETCHES, DAYS = 50, 60, 10_000_000, 10
 
@@ -89,7 +90,7 @@ def page_frames_ms(site: Site) -> list[float]:
 def fill_archive(path: Path) -> int:
     """Each vehicle drives the same day, of about a thousand stretches. Returns their number."""
     truth = judge.Drives("porto", 7, 15, 10).truth.filter(pl.col("scenario") == "trip")
-    seconds = 1_772_438_400 + pl.int_range(pl.len()) * 10 + 3000 * pl.col("vehicle").rle_id()
+    seconds = START_MS // 1000 + pl.int_range(pl.len()) * 10 + 3000 * pl.col("vehicle").rle_id()
     day = judge.match(
         Matcher(judge.map_file("porto")), truth.with_columns(time=seconds, vehicle=pl.lit("-"))
     ).routes

@@ -20,6 +20,7 @@ from whichroad.runtime.clock import received_now
 from whichroad.runtime.kafka.bus import KafkaBus
 from whichroad.runtime.kafka.cluster import Cluster
 from whichroad.runtime.kafka.publisher import Publisher
+from whichroad.runtime.kafka.topics import DEFAULT_PARTITIONS
 from whichroad.runtime.models import camera_stages, open_model
 from whichroad.runtime.monitored import MonitoredWorker
 
@@ -112,8 +113,9 @@ def large_fleet(services: Services) -> list[list[object]]:
 def replicas(services: Services, count: int) -> list[object]:
     rows = camera_stages(open_model("default"))[2](fleet(VEHICLES // 5, BACKLOG_FIXES), {}).output
     running = [services.start("reconciler") for _ in range(count)]
+    share = DEFAULT_PARTITIONS / count
     for replica in running:
-        replica.wait_for(lambda: replica.metric("whichroad_owned_partitions") == 6 / count, "partitions")  # noqa: B023
+        replica.wait_for(lambda: replica.metric("whichroad_owned_partitions") == share, "partitions")  # noqa: B023
     start_s = time.monotonic()
     load(services.cluster, rows, SCENES)
     wait_until_taken(len(rows), *running)

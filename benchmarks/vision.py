@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 
 from benchmarks import judge
 from benchmarks.measure import WHICHROAD, bench_data, cpu_seconds, print_table, run_command
-from benchmarks.photos import Album, fold_a_model, scenes
+from benchmarks.photos import Album, fold_a_model, models_new_to_fold_b, scenes
 from benchmarks.plain_descriptor import plain_descriptor
 from whichroad.api import describe
 from whichroad.classifier.model import Model
@@ -64,8 +64,7 @@ def speed() -> None:
 
 
 def shipped_models() -> None:
-    models = {name: open_model(name) for name in ("default", "default-mobilenet")}
-    models |= {"research, fold A": fold_a_model(), "research-mobilenet, fold A": fold_a_model("mobilenet")}
+    models = models_new_to_fold_b()
     for name in ("default", "default-mobilenet"):
         plain = replace(SHIPMENTS[name], recipe=replace(SHIPMENTS[name].recipe, augment=0))
         models[f"{name}, not augmented"] = plain.build(bench_data() / "data/scenes/labels.csv")

@@ -3,7 +3,6 @@
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from dataclasses import asdict
-from datetime import UTC, datetime
 from functools import lru_cache, partial
 from typing import Annotated, Any
 
@@ -25,6 +24,7 @@ from whichroad.formats.results.geojson import features, point_features
 from whichroad.formats.results.lines import Lines
 from whichroad.formats.results.mileage import mileage_rows
 from whichroad.formats.results.tables import fix_rows, stretch_rows
+from whichroad.formats.text import iso_second
 from whichroad.messages.observations import MAX_VEHICLE_BYTES, Kind, Observations
 from whichroad.roads import RoadMap
 
@@ -186,7 +186,7 @@ def _erasure_receipt(
     ]
     expiry = None
     if copies_h is not None:
-        expiry = f"{datetime.fromtimestamp(now_ms // 1000 + copies_h * 3600, UTC):%Y-%m-%dT%H:%M:%SZ}"
+        expiry = iso_second(now_ms + copies_h * 3_600_000)
         sentences.append(f"Kafka's copies expire by {expiry}.")
     sentences.append("Recordings, exports and backups are untouched; delete those yourself.")
     return {

@@ -1,6 +1,7 @@
 """Values as the cells of an exported table."""
 
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from enum import IntEnum
 from typing import IO
 
@@ -20,6 +21,11 @@ def iso_time(time_ms: pl.Expr) -> pl.Expr:
     """ISO 8601 in UTC, with milliseconds only where there are some. Blank outside the years 1 to 9999."""
     moment = pl.when(time_ms.is_between(_FIRST_MS, _LAST_MS)).then(time_ms).cast(pl.Datetime("ms"))
     return moment.dt.to_string("%FT%T%.fZ")
+
+
+def iso_second(time_ms: int) -> str:
+    """One time for a message, in UTC and cut to the second."""
+    return f"{datetime.fromtimestamp(time_ms // 1000, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def names_of(kind: type[IntEnum]) -> list[str]:

@@ -68,8 +68,6 @@ class Collector:
             self._read_drive(drive, vehicle)
 
     def _read_drive(self, drive: Drive, vehicle: str) -> None:
-        from whichroad.formats.reading.footage.drives import read_drive  # which loads OpenCV
-
         if not drive.clips and any(map(drive.photos[0].resolve().is_relative_to, self._image_folders)):
             drive.photos = []  # they are the images of a table
         tracks = {
@@ -80,16 +78,14 @@ class Collector:
             for rows in tracks.values():
                 self._add(rows)
             return
+        from whichroad.formats.reading.footage.drives import read_drive  # which loads OpenCV
+
         name = str(self._options.video or drive.named_after)
+        source = Source(drive.named_after, name, vehicle, self._options, self._problems)
         try:
-            self._add(
-                read_drive(
-                    drive, tracks, Source(drive.named_after, name, vehicle, self._options, self._problems)
-                )
-            )
+            self._add(read_drive(drive, tracks, source))
         except NotATrack as error:
-            self._why_no_fix = self._why_no_fix or str(error)
-            self._problems.count(name, "drives skipped", str(error).removeprefix(f"{name}: "))
+            self._skip(name, "drives skipped", error)
 
     def _read_track(self, track: TrackFile, vehicle: str) -> Iterator[pl.DataFrame]:
         name = "standard input" if track.piped_from == Path("-") else str(track.piped_from or track.path)
@@ -105,9 +101,7 @@ class Collector:
         except NotATrack as error:
             if track.is_named:
                 raise
-            self._why_no_fix = self._why_no_fix or str(error)
-            cause = str(error).removeprefix(f"{name}: ")
-            self._problems.count(name, "files skipped: not a track", cause)
+            self._skip(name, "files skipped: not a track", error)
         else:
             if not has_fix:
                 cause = off_earth or source.first_problem or "it has no rows"
@@ -116,6 +110,10 @@ class Collector:
         if source.names_images:
             self._image_folders.append(source.folder.resolve())
         self._bytes_done += track.path.stat().st_size
+
+    def _skip(self, name: str, what: str, error: NotATrack) -> None:
+        self._why_no_fix = self._why_no_fix or str(error)
+        self._problems.count(name, what, str(error).removeprefix(f"{name}: "))
 
     def _on_position(self, position_bytes: int) -> None:
         self._progress("reading", self._bytes_done + position_bytes, self._bytes_total)

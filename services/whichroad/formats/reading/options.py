@@ -40,3 +40,7 @@ class ReadOptions:
     start: str | None = None  # the time of the video's first frame
     clock_offset_s: float = 0.0  # added to the camera's clock to give GPS time
     frame_interval_s: float = 2.0
+
+    @property
+    def clock_offset_ms(self) -> int:
+        return round(1000 * self.clock_offset_s)

@@ -85,7 +85,7 @@ def _recognition_rate(run: Experiment, cosines: Scores) -> float:
     def rate(gamma: float, fitted: Rows, tested: Rows) -> float:
         kernel = np.exp(2 * gamma * (cosines[:, fitted] - 1))
         weights, intercepts = one_versus_rest(kernel[fitted], run.targets[fitted], _COST)
-        return 100 * float(run.targets[tested, (kernel[tested] @ weights + intercepts).argmax(axis=1)].mean())
+        return run.accuracy(tested, kernel[tested] @ weights + intercepts)
 
     return rate(
         max(_GAMMAS, key=lambda gamma: rate(gamma, run.training, run.validation)), run.known, run.test

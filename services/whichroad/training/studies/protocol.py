@@ -50,8 +50,8 @@ class Experiment:
     def precisions(self, test_scores: Scores) -> Scores:
         return average_precisions(self.targets[self.test], test_scores)
 
-    def accuracy(self, test_scores: Scores) -> float:
-        return 100 * float(self.targets[self.test, test_scores.argmax(axis=1)].mean())
+    def accuracy(self, rows: Rows, scores: Scores) -> float:
+        return 100 * float(self.targets[rows, scores.argmax(axis=1)].mean())
 
 
 def experiments(examples: Sequence[Example], seeds: int, progress: Progress) -> list[Experiment]:

@@ -1,7 +1,7 @@
 """What each descriptor keeps at 8 to 48 bytes, by each quantiser, and what a frame costs."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -33,9 +33,9 @@ def study_sizes(runs: Sequence[Experiment], descriptors: Sequence[str], out: Pat
         for name in descriptors:
             for setting, vectors in _coded(run, name, run.pooled(name, progress)):
                 scores = run.fitted("svm", vectors)(vectors[run.test])
-                results[setting].append(np.append(run.precisions(scores), run.accuracy(scores)))
-    large = np.array([example.label for example in runs[0].examples]) == np.c_[runs[0].classes]
-    is_large, rows = large.sum(axis=1) >= _LARGE_CLASS, []
+                results[setting].append(np.append(run.precisions(scores), run.accuracy(run.test, scores)))
+    counts = Counter(example.label for example in runs[0].examples)
+    is_large, rows = np.array([counts[name] >= _LARGE_CLASS for name in runs[0].classes]), []
     costs = {name: _milliseconds(runs[0], name) for name in descriptors}
     curves: dict[str, dict[str, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
     for (name, quantiser, size), each in results.items():

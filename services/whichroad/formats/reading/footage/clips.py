@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from whichroad.errors import InputError
-from whichroad.formats.reading.footage.clocks import in_words, stamp_ms
+from whichroad.formats.reading.footage.clocks import stamp_ms
 from whichroad.formats.reading.footage.embedded import Embedded
 from whichroad.formats.reading.source import Source
+from whichroad.formats.text import iso_second
 from whichroad.formats.video import Video
 
 Span = tuple[int, int]  # of fixes, from the first time to the last
@@ -57,7 +58,7 @@ def place_clips(
             # Clips from before the first fix have only the camera's clock, which the shift has corrected.
             clip.start_ms = clip.gps_ms
         elif own and not options.start and not _overlap(clip, own):
-            clip.start_ms = own[0] + round(1000 * options.clock_offset_s)
+            clip.start_ms = own[0] + options.clock_offset_ms
     kept: list[Clip] = []
     for clip in sorted(clips, key=lambda clip: bool(_REAR_OR_INSIDE.search(clip.path.stem))):
         if any(2 * _overlap(clip, (other.start_ms, other.end_ms)) > clip.duration_ms for other in kept):
@@ -84,7 +85,7 @@ def _is_named_by_time(clip: Clip) -> bool:
 def _shift_ms(clips: Sequence[Clip], track: Span, has_sidecars: bool, source: Source) -> int:
     """What to add to the camera's clock."""
     options = source.options
-    first_ms, offset_ms = min(clip.start_ms for clip in clips), round(1000 * options.clock_offset_s)
+    first_ms, offset_ms = min(clip.start_ms for clip in clips), options.clock_offset_ms
     length_ms = max(clip.end_ms for clip in clips) - first_ms
     if options.start:
         return _given_start_ms(options.start, source) + offset_ms - first_ms
@@ -97,9 +98,9 @@ def _shift_ms(clips: Sequence[Clip], track: Span, has_sidecars: bool, source: So
             "the camera's clock misses the track, so both are taken to start together; else give --start"
         )
         return track[0] + offset_ms - first_ms
-    clock = f"starts at {in_words(first_ms + offset_ms)}" if clips[0].clock_ms else "has no time"
+    clock = f"starts at {iso_second(first_ms + offset_ms)}" if clips[0].clock_ms else "has no time"
     raise source.error(
-        f"the video {clock}, and the track runs from {in_words(track[0])} to {in_words(track[1])}; "
+        f"the video {clock}, and the track runs from {iso_second(track[0])} to {iso_second(track[1])}; "
         "give --start, --clock-offset or --timezone"
     )
 

@@ -25,7 +25,3 @@ def stamp_ms(text: object, zone: tzinfo | None = None) -> int | None:
     except (ValueError, InputError):
         return None
     return round(1000 * (moment.timestamp() + float(fraction or 0)))
-
-
-def in_words(time_ms: int) -> str:
-    return f"{datetime.fromtimestamp(time_ms // 1000, UTC):%Y-%m-%dT%H:%M:%SZ}"

@@ -8,11 +8,11 @@ import polars as pl
 
 from whichroad.formats.reading.fixes import HAS_FIX, SCHEMA, as_fixes
 from whichroad.formats.reading.footage.clips import Clip, Span, open_clip, place_clips
-from whichroad.formats.reading.footage.clocks import in_words
 from whichroad.formats.reading.footage.embedded import Embedded, has_exiftool, read_embedded
 from whichroad.formats.reading.footage.photos import read_photos
 from whichroad.formats.reading.inputs import Drive, stem_of
 from whichroad.formats.reading.source import NotATrack, Source
+from whichroad.formats.text import iso_second
 
 _NEAR_MS = 1000  # a frame further from every fix is a view with no fix
 _TAIL_MS = 250  # a clip often claims a little more than it has pictures for
@@ -21,10 +21,12 @@ _TIME = pl.col("time_ms")
 
 def read_drive(drive: Drive, tracks: Mapping[Path, pl.DataFrame], source: Source) -> pl.DataFrame:
     """`tracks` are the drive's track files, which overrule the footage's own GPS. Raises NotATrack."""
-    embedded = list(read_embedded(drive.clips))
-    photos = read_photos(drive.photos, source)
     fixes = pl.concat([pl.DataFrame(schema=SCHEMA), *tracks.values()])
-    if fixes.filter(HAS_FIX).is_empty():
+    lacks_track = fixes.filter(HAS_FIX).is_empty()
+    # ExifTool scans every clip, for its fixes or its start.
+    embedded = list(read_embedded(drive.clips)) if lacks_track or source.options.camera else []
+    photos = read_photos(drive.photos, source)
+    if lacks_track:
         fixes = pl.concat([_embedded_fixes(embedded, source), photos.drop_nulls("lat")])
         photos = photos.filter(pl.col("lat").is_null())
     if fixes.filter(HAS_FIX).is_empty():
@@ -95,8 +97,8 @@ def _during(frames: pl.DataFrame, track: Span, source: Source) -> pl.DataFrame:
     kept = frames.filter(_TIME.is_between(track[0] - _NEAR_MS, track[1] + _NEAR_MS))
     if len(frames) and kept.is_empty():
         raise source.error(
-            f"the footage starts at {in_words(_span(frames)[0])}, and the track runs from "
-            f"{in_words(track[0])} to {in_words(track[1])}; check --start, --clock-offset and --timezone"
+            f"the footage starts at {iso_second(_span(frames)[0])}, and the track runs from "
+            f"{iso_second(track[0])} to {iso_second(track[1])}; check --start, --clock-offset and --timezone"
         )
     if len(kept) < len(frames):
         source.count("frames skipped: before or after the track", count=len(frames) - len(kept))

@@ -1,5 +1,6 @@
 """The time and place of photos, from EXIF."""
 
+import math
 import os
 import warnings
 from collections.abc import Sequence
@@ -10,12 +11,12 @@ import polars as pl
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
-from whichroad.formats.reading.fixes import as_fixes
+from whichroad.formats.reading.fixes import SCHEMA, as_fixes
 from whichroad.formats.reading.footage.clocks import stamp_ms
 from whichroad.formats.reading.shape import ShapeClock
 from whichroad.formats.reading.source import Source
 
-_COLUMNS = {"media": pl.Binary, "time_ms": pl.Int64, "lat": pl.Float64, "lon": pl.Float64}
+_COLUMNS = {name: SCHEMA[name] for name in ("media", "time_ms", "lat", "lon")}
 _FROZEN_PHOTOS = 3
 
 
@@ -59,7 +60,7 @@ def _time_and_place(path: Path, source: Source) -> tuple[int | None, float | Non
         return None, lat, lon
     if not offset and not source.options.timezone:
         source.note("the camera's clock names no zone, so it is taken as UTC; else give --timezone")
-    return taken_ms + fraction_ms + round(1000 * source.options.clock_offset_s), lat, lon
+    return taken_ms + fraction_ms + source.options.clock_offset_ms, lat, lon
 
 
 def _degrees(parts: Any, hemisphere: Any = "") -> float | None:
@@ -67,4 +68,6 @@ def _degrees(parts: Any, hemisphere: Any = "") -> float | None:
     if not isinstance(parts, tuple) or len(parts) != 3:
         return None
     value = float(parts[0]) + float(parts[1]) / 60 + float(parts[2]) / 3600
-    return None if value != value else -value if str(hemisphere).upper().startswith(("S", "W")) else value
+    if math.isnan(value):
+        return None
+    return -value if str(hemisphere).upper().startswith(("S", "W")) else value
