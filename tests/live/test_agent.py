@@ -12,8 +12,8 @@ from whichroad.agent.spool import Spool
 from whichroad.formats.nmea import NmeaFix
 
 
-def trip_of(site, name):
-    site.wait_for(lambda: site.api.rows("trips", vehicle=name), "a trip")
+def trip_of(site, name, drive):
+    site.wait_for_trip(name, drive)
     return [row | {"vehicle": ""} for row in site.api.rows("fixes", vehicle=name)]
 
 
@@ -21,7 +21,7 @@ def test_a_cut_link_and_a_power_loss_change_nothing(site, world, drive, tmp_path
     (tmp_path / "calm").mkdir()
     calm = agent(site, tmp_path / "calm", site.api.token_of("van"), *recorded(drive)).start()
     assert calm.popen.wait() == 0, calm.output()
-    expected = trip_of(site, "van")
+    expected = trip_of(site, "van", drive)
     assert len(expected) >= len(drive[1]) and all(row["scene"] for row in expected)
 
     away = Site(tmp_path, world / "map.osm")
@@ -31,7 +31,7 @@ def test_a_cut_link_and_a_power_loss_change_nothing(site, world, drive, tmp_path
     troubled.start().wait_for_output("Cannot deliver")
     with away:
         assert troubled.popen.wait(120) == 0, troubled.output()
-        assert trip_of(away, "van") == expected
+        assert trip_of(away, "van", drive) == expected
 
 
 def test_fixes_come_from_gpsd(site, drive, tmp_path):
@@ -69,5 +69,5 @@ def test_the_thin_install_runs_the_agent_in_under_250_mb(site, drive, tmp_path, 
         site, tmp_path, site.api.token_of("thin"), *recorded(drive), command=[programs / "whichroad"]
     )
     cost = run_command(thin.command, **thin.environment, NUMBA_CACHE_DIR=str(tmp_path / "kernels"))
-    assert all(row["scene"] for row in trip_of(site, "thin"))
+    assert all(row["scene"] for row in trip_of(site, "thin", drive))
     assert cost.peak_mb < 250

@@ -30,7 +30,7 @@ def test_a_drive_goes_from_the_agent_to_the_page(page, site, drive, tmp_path):
     page.on("request", lambda request: hosts.add(request.url.split("/")[2]))
     signed_in(page, site)
     assert agent(site, tmp_path, site.api.token_of("lorry"), *recorded(drive)).start().popen.wait() == 0
-    site.wait_for(lambda: site.api.rows("trips"), "a trip")
+    site.wait_for_trip("lorry", drive)
     page.get_by_role("link", name="lorry").click()
     longest = max(site.api.rows("stretches"), key=lambda row: row["length_m"])
     expect(page.locator("button.leg", has_text=longest["name"]).first).to_be_visible()

@@ -53,6 +53,16 @@ class Site(Service):
     def wait_for_fixes(self, count):
         self.wait_for(lambda: len(self.api.csv("fixes")) > count, f"{count} fixes")
 
+    def wait_for_trip(self, vehicle, drive):
+        """Until all of it is final, since a trip is listed from its first span on."""
+        last_s = drive[1][-1][0]
+
+        def is_whole():
+            ended = any(epoch_s(row) >= last_s for row in self.api.rows("fixes", vehicle=vehicle))
+            return ended and all(row["final"] for row in self.api.rows("stretches", vehicle=vehicle))
+
+        self.wait_for(is_whole, f"the trip of {vehicle}")
+
 
 def epoch_s(row):
     return datetime.fromisoformat(row["time"]).timestamp()
