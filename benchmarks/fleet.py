@@ -6,7 +6,7 @@ import polars as pl
 from benchmarks import judge
 from benchmarks.photos import Album
 from whichroad.messages.observations import Observations, View
-from whichroad.runtime.models import open_model
+from whichroad.models.files import open_model
 from whichroad.simulation.drives import START_MS
 
 STEP_MS = 10_000

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from whichroad.formats.markdown import markdown_table
+from whichroad.results.markdown import markdown_table
 
 WHICHROAD = [sys.executable, "-m", "whichroad"]
 

@@ -15,8 +15,8 @@ import polars as pl
 
 from benchmarks.measure import bench_data, kept
 from whichroad.api import Descriptors, describe
-from whichroad.classifier.model import Model
-from whichroad.runtime.models import open_model
+from whichroad.models.files import open_model
+from whichroad.stages.classifier.model import Model
 from whichroad.training.dataset import Example, read_examples
 from whichroad.training.trainer import Recipe, train
 

@@ -16,12 +16,12 @@ from tests.support.services import Service, Services
 from whichroad.messages.observations import Observations
 from whichroad.messages.stage import Step
 from whichroad.messages.topics import DESCRIPTORS, ENCODER, FEATURES, FRAMES, SCENES, Topic
+from whichroad.models.files import camera_stages, open_model
 from whichroad.runtime.clock import received_now
 from whichroad.runtime.kafka.bus import KafkaBus
 from whichroad.runtime.kafka.cluster import Cluster
 from whichroad.runtime.kafka.publisher import Publisher
 from whichroad.runtime.kafka.topics import DEFAULT_PARTITIONS
-from whichroad.runtime.models import camera_stages, open_model
 from whichroad.runtime.monitored import MonitoredWorker
 
 VEHICLES, BACKLOG_FIXES, LIVE_FIXES = 50_000, 24, 4

@@ -15,8 +15,8 @@ from benchmarks.measure import WHICHROAD, bench_data, cpu_seconds, print_table, 
 from benchmarks.photos import Album, fold_a_model, models_new_to_fold_b, scenes
 from benchmarks.plain_descriptor import plain_descriptor
 from whichroad.api import describe
-from whichroad.classifier.model import Model
-from whichroad.runtime.models import open_model
+from whichroad.models.files import open_model
+from whichroad.stages.classifier.model import Model
 from whichroad.training.dataset import read_examples
 from whichroad.training.evaluation import evaluate
 from whichroad.training.fitting import fit_classifier

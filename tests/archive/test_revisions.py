@@ -8,9 +8,9 @@ from tests.support.archive import heard, revised
 from tests.support.routes import T0
 from whichroad.archive import reading
 from whichroad.archive.store import Archive
-from whichroad.formats.results import ResultOptions, ResultWriter
-from whichroad.formats.zones import zone_named
 from whichroad.messages.routes import Routes
+from whichroad.messages.zones import zone_named
+from whichroad.results import ResultOptions, ResultWriter
 
 
 def ways(api, **query):

@@ -22,10 +22,10 @@ from whichroad.archive.store import Archive
 from whichroad.messages import wire
 from whichroad.messages.dead_letters import DeadLetter
 from whichroad.messages.topics import FRAMES
+from whichroad.models.files import open_model
 from whichroad.runtime.kafka.checkpoints import from_latest
 from whichroad.runtime.log import Log
-from whichroad.runtime.models import open_model
-from whichroad.runtime.tokens import Tokens
+from whichroad.web.tokens import Tokens
 
 TIMES = [START_MS + 5000 * k for k in range(8)]
 

@@ -15,10 +15,10 @@ from libdescriptor.pooling import Pooler
 from libdescriptor.projection import Standardisation
 from libdescriptor.stored import to_arrays
 from tests.support.fleet import PHOTOS
-from whichroad.classifier.forest import Forest
-from whichroad.classifier.model import Model
 from whichroad.errors import InputError
-from whichroad.runtime.models import model_file, open_model
+from whichroad.models.files import model_file, open_model
+from whichroad.stages.classifier.forest import Forest
+from whichroad.stages.classifier.model import Model
 
 CHANGES = {
     "one value": lambda array: np.asarray(array.flat[0]),

@@ -6,11 +6,11 @@ import numpy as np
 from fastapi.testclient import TestClient
 
 from tests.support.routes import T0, span
-from whichroad.archive import api
 from whichroad.messages.observations import Kind, Observations, View
 from whichroad.messages.routes import Answers, Routes, Status
-from whichroad.runtime.tokens import Tokens
-from whichroad.runtime.web import OPERATOR_ONLY, create_app
+from whichroad.web import api
+from whichroad.web.server import OPERATOR_ONLY, create_app
+from whichroad.web.tokens import Tokens
 
 TOKEN = "the-operator's-token"
 HOSTILE_NAMES = [

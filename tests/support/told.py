@@ -3,7 +3,7 @@
 import numpy as np
 
 from whichroad.messages.routes import Fixes, Routes, Stretches
-from whichroad.reconciler import Reconciler
+from whichroad.stages.reconciler import Reconciler
 
 
 class Told:

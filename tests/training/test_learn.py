@@ -8,7 +8,7 @@ from tests.support.fleet import read_csv, run, write_csv
 from tests.support.textures import texture
 from whichroad.api import classify, describe
 from whichroad.cli.app import app
-from whichroad.runtime.models import open_model
+from whichroad.models.files import open_model
 from whichroad.simulation.drives import Conditions
 from whichroad.simulation.files import write_files
 

@@ -8,9 +8,9 @@ from sklearn.svm import SVC
 
 from tests.support.fleet import PHOTOS, run
 from whichroad.api import classify, describe
-from whichroad.classifier.svm import on_grid
 from whichroad.errors import InputError
-from whichroad.runtime.models import open_model
+from whichroad.models.files import open_model
+from whichroad.stages.classifier.svm import on_grid
 from whichroad.training.dataset import read_examples
 from whichroad.training.scorers import SvmSettings, forest_as_arrays
 from whichroad.training.splits import folds

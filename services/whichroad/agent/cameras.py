@@ -14,7 +14,7 @@ import numpy as np
 
 from libdescriptor.errors import DescriptorError
 from libdescriptor.frames import shrink
-from whichroad.formats.video import Video, silence_opencv
+from whichroad.ingest.footage.video import Video, silence_opencv
 
 RECONNECT_S = 2.0
 _STREAM_TIMEOUT_MS = 5000

@@ -20,7 +20,7 @@ import msgspec
 import serial
 
 from whichroad.errors import InputError
-from whichroad.formats.nmea import NmeaDecoder, NmeaFix
+from whichroad.ingest.tracks.nmea import NmeaDecoder, NmeaFix
 
 GPSD_PORT = 2947
 RECONNECT_S = 2.0

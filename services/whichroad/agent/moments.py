@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from threading import Event
 
 from whichroad.agent.gps import Receiver, no_fix
-from whichroad.formats.nmea import NmeaFix
+from whichroad.ingest.tracks.nmea import NmeaFix
 
 LONGEST_BLIND_MS = 30 * 60_000  # the longest road tunnels take about this long
 _SILENT_MS = 2500  # a receiver speaks each second, so after this it has stopped

@@ -18,7 +18,7 @@ from whichroad.agent.gps import recorded_fixes
 from whichroad.agent.spool import Spool
 from whichroad.agent.uplink import Uplink
 from whichroad.errors import InputError
-from whichroad.formats.nmea import NmeaFix
+from whichroad.ingest.tracks.nmea import NmeaFix
 
 _REPLAY_SEND_EVERY_S = 0.5
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from libdescriptor import framing
 from libdescriptor.errors import DescriptorError
-from whichroad.formats.nmea import NmeaFix
+from whichroad.ingest.tracks.nmea import NmeaFix
 from whichroad.runtime.database import open_database, transaction
 
 VERSION = 1

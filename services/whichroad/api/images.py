@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from libdescriptor.errors import DescriptorError
 from libdescriptor.quantisers import Codes
-from whichroad.classifier.model import Model
 from whichroad.errors import InputError
 from whichroad.messages.observations import UNKNOWN_SCENE
-from whichroad.runtime.models import open_model
+from whichroad.models.files import open_model
+from whichroad.stages.classifier.model import Model
 
 Picture = str | PathLike[str] | bytes | NDArray[np.uint8]
 ModelChoice = str | Path | Model

@@ -11,15 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from whichroad.api.images import Descriptors, ModelChoice, Picture, describe, model_of
-from whichroad.classifier.stage import SceneClassifier
 from whichroad.errors import InputError
 from whichroad.messages.observations import ROLLOVER_MS, SCENE_LABELS, Kind, Observations, View
 from whichroad.messages.routes import Evidence, Fixes, RoadClass, Routes, Status
 from whichroad.messages.table import Column
-from whichroad.reconciler import Reconciler
+from whichroad.models.files import lookup_of, require_scenes
 from whichroad.roads import RoadMap, open_map
 from whichroad.runtime.clock import received_now
-from whichroad.runtime.models import lookup_of, require_scenes
+from whichroad.stages.classifier.stage import SceneClassifier
+from whichroad.stages.reconciler import Reconciler
 
 _WORDS = {
     name: np.array([member.name.lower() for member in kind], object)
@@ -41,8 +41,8 @@ class Match:
     @cached_property
     def stretches(self) -> dict[str, Column]:
         """A row for each run along one way."""
-        from whichroad.formats.results.frames import stretch_frame
-        from whichroad.formats.results.runs import join_runs
+        from whichroad.results.frames import stretch_frame
+        from whichroad.results.runs import join_runs
 
         runs = join_runs(stretch_frame(self.routes).sort("vehicle", "time_ms")).rename(
             {"time_ms": "start_ms"}
@@ -51,7 +51,7 @@ class Match:
 
     def write(self, folder: str | PathLike[str], road_map: RoadMap | None = None) -> None:
         """The files of `whichroad match`. The report draws the roads of `road_map`."""
-        from whichroad.formats.results import ResultWriter
+        from whichroad.results import ResultWriter
 
         with ResultWriter(Path(folder), road_map=road_map) as results:
             results.add(self.routes)

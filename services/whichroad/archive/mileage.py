@@ -13,9 +13,9 @@ from whichroad.archive.bulk import Bulk, upsert
 from whichroad.archive.database import Database
 from whichroad.archive.schema import QUARTER_HOUR_MS
 from whichroad.archive.selection import EARLIEST_MS, Selection, vehicle_groups
-from whichroad.formats.results.mileage import added_up, local_days, tally
 from whichroad.messages.routes import Routes
 from whichroad.messages.table import Column
+from whichroad.results.mileage import added_up, local_days, tally
 
 _SUMS = ("distance_mm", "uncertain_mm")
 _VEHICLES_PER_CHUNK = 100

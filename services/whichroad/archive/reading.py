@@ -13,9 +13,9 @@ from whichroad.archive import schema
 from whichroad.archive.database import Database
 from whichroad.archive.packing import unpack
 from whichroad.archive.selection import Selection, vehicle_groups
-from whichroad.formats.results.frames import fix_frame, stretch_frame
-from whichroad.formats.results.runs import RunJoiner
 from whichroad.messages.routes import Camera, Routes
+from whichroad.results.frames import fix_frame, stretch_frame
+from whichroad.results.runs import RunJoiner
 
 _VEHICLES_PER_FRAME = 2500
 _VEHICLES_PER_TRIP_FRAME = 50

@@ -45,7 +45,7 @@ def agent(
     from whichroad.agent.run import Agent
     from whichroad.agent.spool import Spool
     from whichroad.agent.uplink import Uplink
-    from whichroad.runtime.models import open_model
+    from whichroad.models.files import open_model
 
     start_logging()
     stop, codebook, interval_ms = stop_on_signals(), open_model(model).codebook, round(1000 * interval)

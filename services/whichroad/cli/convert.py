@@ -3,13 +3,13 @@
 import sys
 
 from whichroad.cli.reading import Tracks, reads_tracks, reported
-from whichroad.formats.reading.options import ReadOptions
+from whichroad.ingest.tracks.options import ReadOptions
 
 
 @reads_tracks
 def convert(tracks: Tracks, reading: ReadOptions) -> None:
     """Print the valid fixes as they were understood, as CSV, and say what was left out."""
-    from whichroad.formats.reading.plain import plain_csv
+    from whichroad.ingest.tracks.plain import plain_csv
 
     with reported() as problems:
         for text in plain_csv(tracks, reading, problems):

@@ -21,7 +21,7 @@ Images = Annotated[
 
 def describe(images: Images, model: Model = "default") -> None:
     """Print each image's descriptor in hex, as CSV."""
-    from whichroad.runtime.models import open_model
+    from whichroad.models.files import open_model
 
     codebook = open_model(model).codebook
     names, codes, skipped = _described(images, codebook)
@@ -34,7 +34,7 @@ def classify(images: Images, model: Model = "default") -> None:
     import numpy as np
 
     from whichroad.api import images as api
-    from whichroad.runtime.models import open_model
+    from whichroad.models.files import open_model
 
     opened = open_model(model)
     names, codes, skipped = _described(images, opened.codebook)
@@ -46,7 +46,7 @@ def classify(images: Images, model: Model = "default") -> None:
 
 def _described(given: Sequence[Path], codebook: "Codebook") -> tuple[list[str], list[bytes], int]:
     """The names and codes of the good images, and the number of bad ones, which are reported."""
-    from whichroad.formats.images import images_under
+    from whichroad.ingest.footage.images import images_under
     from whichroad.training.dataset import Example, map_frames
     from whichroad.training.progress import Progress
 
@@ -67,7 +67,7 @@ def _described(given: Sequence[Path], codebook: "Codebook") -> tuple[list[str], 
 def _print(columns: dict[str, Any], skipped: int) -> None:
     import polars as pl
 
-    from whichroad.formats.text import as_text
+    from whichroad.results.text import as_text
 
     rows = pl.DataFrame(columns).fill_nan(None).with_columns(as_text(pl.col(pl.String)).name.keep())
     sys.stdout.buffer.write(rows.write_csv(float_precision=4).encode())

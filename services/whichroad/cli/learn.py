@@ -10,8 +10,8 @@ from whichroad.cli.options import Map, Seed
 from whichroad.cli.reading import reads_tracks, reported
 from whichroad.cli.train import ModelOut, training_progress
 from whichroad.errors import InputError
-from whichroad.formats.reading.options import ReadOptions
-from whichroad.formats.reading.problems import Problems
+from whichroad.ingest.tracks.options import ReadOptions
+from whichroad.ingest.tracks.problems import Problems
 
 if TYPE_CHECKING:
     from whichroad.messages.observations import Observations
@@ -34,10 +34,10 @@ def learn(
     seed: Seed = 0,
 ) -> None:
     """Fit a classifier to the fleet's own cameras, labelled by the map where GPS alone is sure."""
-    from whichroad.formats.playback import recorded_models
-    from whichroad.formats.recording import Recording, is_recording
+    from whichroad.ingest.recordings.playback import recorded_models
+    from whichroad.ingest.recordings.recording import Recording, is_recording
+    from whichroad.models.files import model_file, open_model
     from whichroad.roads import open_map
-    from whichroad.runtime.models import model_file, open_model
     from whichroad.training import learning
     from whichroad.training.map_labels import label_by_map
 
@@ -61,9 +61,9 @@ def learn(
 def _batches(
     recordings: Sequence[Path], tracks: Sequence[Path], reading: ReadOptions, problems: Problems
 ) -> "Iterator[Observations]":
-    from whichroad.formats.playback import Playback, playable_topic
-    from whichroad.formats.recording import Recording
-    from whichroad.formats.tracks import read_tracks
+    from whichroad.ingest.recordings.playback import Playback, playable_topic
+    from whichroad.ingest.recordings.recording import Recording
+    from whichroad.ingest.tracks.observations import read_tracks
 
     for recording in map(Recording, recordings):
         playback = Playback(recording, playable_topic(recording))
@@ -75,7 +75,7 @@ def _batches(
 
 
 def _in_words(trial: "Trial") -> str:
-    from whichroad.formats.markdown import markdown_table
+    from whichroad.results.markdown import markdown_table
 
     before, after = trial.current, trial.learned
     rows = [["highway or local, balanced", "", 100 * before.highway_or_local, 100 * after.highway_or_local]]

@@ -11,8 +11,8 @@ from whichroad.cli.progress import Advance, progress_bar
 from whichroad.cli.reading import Tracks, reads_tracks, reported
 from whichroad.cli.results import DayZone, Gpx, Out, Units, print_outcome, result_options
 from whichroad.errors import InputError
-from whichroad.formats.reading.options import ReadOptions
-from whichroad.formats.reading.problems import Problems, quoted
+from whichroad.ingest.tracks.options import ReadOptions
+from whichroad.ingest.tracks.problems import Problems, quoted
 
 if TYPE_CHECKING:
     from whichroad.messages.stage import Reject
@@ -52,13 +52,13 @@ def match(
     """Find the roads that tracks or footage followed, and write routes, mileage and a report."""
     from threadpoolctl import threadpool_limits
 
-    from whichroad.formats.results import ResultWriter
-    from whichroad.formats.tracks import read_tracks
-    from whichroad.reconciler import Reconciler
+    from whichroad.ingest.tracks.observations import read_tracks
+    from whichroad.models.files import camera_stages, open_model
+    from whichroad.results import ResultWriter
     from whichroad.roads import open_map
     from whichroad.runtime.clock import received_now
-    from whichroad.runtime.models import camera_stages, open_model
     from whichroad.runtime.parallel import routes_of, usable_cores
+    from whichroad.stages.reconciler import Reconciler
 
     options = result_options(units, day_zone, gpx, reading.timezone)
     _refuse_to_replace(tracks, out)
@@ -81,8 +81,8 @@ def in_words(advance: Advance, work: str) -> Advance:
 
 def _refuse_to_replace(tracks: Sequence[Path], out: Path) -> None:
     """The writer replaces nothing but results, and those are the input here."""
-    from whichroad.formats.reading.earlier_results import are_all_results
-    from whichroad.formats.results.writer import FILES, GPX_FILE
+    from whichroad.results.earlier_results import are_all_results
+    from whichroad.results.writer import FILES, GPX_FILE
 
     if not are_all_results(tracks):
         return

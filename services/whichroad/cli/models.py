@@ -10,13 +10,13 @@ from whichroad.cli.options import DEFAULT_REDIS, DEFAULT_TOPIC_PREFIX, Redis, To
 from whichroad.errors import InputError
 
 if TYPE_CHECKING:
-    from whichroad.runtime.model_cache import ModelCache
+    from whichroad.models.cache import ModelCache
 
 app = typer.Typer(no_args_is_help=True, help="Roll the services' model forward or back, with no restart.")
 
 
 def _cache(redis: Redis = DEFAULT_REDIS, topic_prefix: TopicPrefix = DEFAULT_TOPIC_PREFIX) -> "ModelCache":
-    from whichroad.runtime.model_cache import ModelCache
+    from whichroad.models.cache import ModelCache
 
     return ModelCache(redis, topic_prefix)
 
@@ -32,7 +32,7 @@ def publish(
     activate: Annotated[bool, typer.Option("--activate", help="Also put it in force.")] = False,
 ) -> None:
     """Put a model in the cache, and print its id."""
-    from whichroad.runtime.models import open_model, require_scenes
+    from whichroad.models.files import open_model, require_scenes
 
     opened = open_model(model)
     require_scenes(opened)
@@ -60,7 +60,7 @@ def activate(
 @uses_cache
 def list_models(models: "ModelCache") -> None:
     """Show the published models, and which are in force."""
-    from whichroad.formats.markdown import markdown_table
+    from whichroad.results.markdown import markdown_table
 
     models.sync()
     rows = []

@@ -11,9 +11,9 @@ import typer
 
 from whichroad.cli.gathering import gathers
 from whichroad.errors import InputError
-from whichroad.formats.reading.options import DateOrder, ReadOptions, SpeedUnit
-from whichroad.formats.reading.problems import Problems
-from whichroad.formats.zones import zone_named
+from whichroad.ingest.tracks.options import DateOrder, ReadOptions, SpeedUnit
+from whichroad.ingest.tracks.problems import Problems
+from whichroad.messages.zones import zone_named
 
 Tracks = Annotated[
     list[Path],

@@ -14,7 +14,7 @@ from whichroad.cli.results import DayZone, Gpx, Units, print_outcome, result_opt
 from whichroad.errors import InputError
 
 if TYPE_CHECKING:
-    from whichroad.formats.playback import Playback
+    from whichroad.ingest.recordings.playback import Playback
     from whichroad.runtime.kafka.cluster import Cluster
 
 _FLUSH_EVERY_S = 2
@@ -37,10 +37,10 @@ def record(
     from contextlib import closing
     from itertools import chain
 
-    from whichroad.formats.recording import Recorded, RecordingWriter
+    from whichroad.ingest.recordings.recording import Recorded, RecordingWriter
     from whichroad.messages.topics import DEAD_LETTERS, TOPICS
+    from whichroad.models.cache import ModelCache
     from whichroad.runtime.kafka.reader import read
-    from whichroad.runtime.model_cache import ModelCache
     from whichroad.runtime.process import stop_on_signals
 
     known, names = TOPICS | {DEAD_LETTERS.name: DEAD_LETTERS}, list(dict.fromkeys(topic or ["scenes"]))
@@ -93,9 +93,9 @@ def replay(
     gpx: Gpx = False,
 ) -> None:
     """Play a recording in this process with --out, or else into topics of its own on Kafka."""
-    from whichroad.formats.playback import Playback, playable_topic
-    from whichroad.formats.recording import Recording
-    from whichroad.runtime.models import open_model
+    from whichroad.ingest.recordings.playback import Playback, playable_topic
+    from whichroad.ingest.recordings.recording import Recording
+    from whichroad.models.files import open_model
 
     if live and (out or model):
         raise InputError("--live goes to the live services and their model; leave out --out and --model")
@@ -109,11 +109,11 @@ def replay(
     elif map_file is None:
         raise InputError("--out matches in this process, which needs --map")
     else:
-        from whichroad.formats.results import ResultWriter
-        from whichroad.reconciler import Reconciler
+        from whichroad.models.files import camera_stages, lookup_of
+        from whichroad.results import ResultWriter
         from whichroad.roads import open_map
-        from whichroad.runtime.models import camera_stages, lookup_of
         from whichroad.runtime.pipeline import Pipeline
+        from whichroad.stages.reconciler import Reconciler
 
         road_map, options = open_map(map_file), result_options(units, day_zone, gpx)
         pipeline = Pipeline(camera_stages(lookup_of(*playback.models())), Reconciler(road_map))
@@ -131,8 +131,8 @@ def _into_kafka(playback: "Playback", cluster: "Cluster", redis: str, live: bool
     from msgspec.structs import replace
 
     from whichroad.messages.topics import SCENES
+    from whichroad.models.cache import ModelCache
     from whichroad.runtime.kafka.publisher import Publisher
-    from whichroad.runtime.model_cache import ModelCache
 
     if not live:
         cluster = replace(cluster, prefix=cluster.prefix + _REPLAY_PREFIX)
@@ -156,7 +156,7 @@ def diff(
     ways: Annotated[bool, typer.Option("--ways", help="A row for each way, not for each vehicle.")] = False,
 ) -> None:
     """Print, as CSV, which vehicles and kilometres changed between two results."""
-    from whichroad.formats.results.comparison import Comparison
+    from whichroad.results.comparison import Comparison
 
     comparison = Comparison.of(before, after)
     sys.stdout.buffer.write((comparison.ways() if ways else comparison.vehicles()).write_csv().encode())

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 if TYPE_CHECKING:
-    from whichroad.formats.results import ResultOptions, ResultWriter
+    from whichroad.results import ResultOptions, ResultWriter
 
 _PANEL = "Results"
 
@@ -46,8 +46,8 @@ Gpx = Annotated[
 def result_options(
     units: Literal["km", "mi"], day_zone: str | None, gpx: bool, track_zone: tzinfo | None = None
 ) -> "ResultOptions":
-    from whichroad.formats.results import ResultOptions
-    from whichroad.formats.zones import zone_named
+    from whichroad.messages.zones import zone_named
+    from whichroad.results import ResultOptions
 
     return ResultOptions(units, zone_named(day_zone) if day_zone else track_zone or UTC, gpx)
 

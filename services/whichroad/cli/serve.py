@@ -44,7 +44,7 @@ def token(
 ) -> None:
     """Print a token."""
     from whichroad.messages.observations import check_vehicle
-    from whichroad.runtime.tokens import Role, Tokens
+    from whichroad.web.tokens import Role, Tokens
 
     tokens = Tokens.from_environment(data, create=False)
     if not revoke:

@@ -15,7 +15,7 @@ from whichroad.cli.options import LOOPBACK, Port
 if TYPE_CHECKING:
     from whichroad.archive.store import Retention
     from whichroad.messages.observations import Observations
-    from whichroad.runtime.tokens import Tokens
+    from whichroad.web.tokens import Tokens
 
 DEFAULT_DATA = Path("whichroad-data")
 
@@ -45,8 +45,8 @@ class Site:
     data: Path
 
     def open(self) -> "tuple[Tokens, socket.socket]":
-        from whichroad.runtime.tokens import Tokens
-        from whichroad.runtime.web import listen
+        from whichroad.web.server import listen
+        from whichroad.web.tokens import Tokens
 
         tokens = Tokens.from_environment(self.data)
         return tokens, listen(self.host, self.port, tokens)
@@ -55,7 +55,7 @@ class Site:
         self, tokens: "Tokens", listener: socket.socket, *, has_page: bool = True, has_gateway: bool = True
     ) -> None:
         """The token is shown only on a terminal, so that it stays out of logs."""
-        from whichroad.runtime.web import url_of
+        from whichroad.web.server import url_of
 
         url = url_of(listener)
         lines = [f"Listening on {url}", f"  The operator's token is in {tokens.source}"]
@@ -86,21 +86,22 @@ def run_everything(
     """Gateway, stages, archive and page, until a signal. `feed` adds simulated vehicles."""
     from contextlib import closing
 
-    from whichroad.archive.site import add_archive
     from whichroad.archive.store import Archive, Retention
-    from whichroad.gateway.app import create_gateway
-    from whichroad.gateway.intake import Intake
-    from whichroad.gateway.stores import OWNER, log_store
+    from whichroad.ingest.gateway.app import create_gateway
+    from whichroad.ingest.gateway.intake import Intake
+    from whichroad.ingest.gateway.stores import OWNER, log_store
     from whichroad.messages.stage import Step
     from whichroad.messages.topics import FRAMES, SERVICES
-    from whichroad.reconciler import Reconciler
+    from whichroad.models.files import camera_stages, lookup_of, own_models
     from whichroad.roads import open_map
-    from whichroad.runtime import metrics, web
+    from whichroad.runtime import metrics
     from whichroad.runtime.health import serve_health
     from whichroad.runtime.local import LocalStages
     from whichroad.runtime.log import Log
-    from whichroad.runtime.models import camera_stages, lookup_of, own_models
     from whichroad.runtime.process import start_logging
+    from whichroad.stages.reconciler import Reconciler
+    from whichroad.web import server as web
+    from whichroad.web.site import add_archive
 
     start_logging()
     tokens, listener = site.open()

@@ -63,9 +63,9 @@ def _add_camera_service(place: int, name: str, job: str) -> None:
     def run(
         cluster: "Cluster", watch: Watch, model: Model = "default", redis: Redis = options.DEFAULT_REDIS
     ) -> None:
+        from whichroad.models.cache import ModelCache
+        from whichroad.models.files import camera_stages, own_models
         from whichroad.runtime.cached_stage import CachedStage
-        from whichroad.runtime.model_cache import ModelCache
-        from whichroad.runtime.models import camera_stages, own_models
 
         models = ModelCache(redis, cluster.prefix)
         models.seed(own_models(model))
@@ -85,9 +85,9 @@ _add_camera_service(2, "classifier", "Name the scene of each descriptor.")
 @uses_kafka
 def reconciler(cluster: "Cluster", watch: Watch, map_file: Map, quiet: Quiet = 30) -> None:
     """Join scenes with GPS on the map."""
-    from whichroad.reconciler import Reconciler
     from whichroad.roads import open_map
     from whichroad.runtime import metrics
+    from whichroad.stages.reconciler import Reconciler
 
     def load() -> Reconciler:
         road_map = open_map(map_file)
@@ -103,16 +103,16 @@ def reconciler(cluster: "Cluster", watch: Watch, map_file: Map, quiet: Quiet = 3
 @uses_kafka
 def gateway(cluster: "Cluster", watch: Watch, site: Site, map_file: OptionalMap = None) -> None:
     """Take observations over HTTP. With --map it also answers as OSRM does."""
-    from whichroad.gateway.app import create_gateway
-    from whichroad.gateway.intake import Intake
-    from whichroad.gateway.stores import kafka_store
+    from whichroad.ingest.gateway.app import create_gateway
+    from whichroad.ingest.gateway.intake import Intake
+    from whichroad.ingest.gateway.stores import kafka_store
     from whichroad.messages.topics import DESCRIPTORS, FRAMES
-    from whichroad.reconciler import Reconciler
     from whichroad.roads import open_map
-    from whichroad.runtime import web
     from whichroad.runtime.health import serve_health
     from whichroad.runtime.kafka.clients import wait_for_kafka
     from whichroad.runtime.kafka.publisher import Publisher
+    from whichroad.stages.reconciler import Reconciler
+    from whichroad.web import server as web
 
     tokens, listener = site.open()
     matcher = Reconciler(open_map(map_file)).warmed_up() if map_file else None
@@ -145,16 +145,16 @@ def archive(
     """Store routes, and serve the API and the page."""
     import asyncio
 
-    from whichroad.archive.site import add_archive
     from whichroad.archive.store import Archive, Retention
     from whichroad.messages.observations import Observations
     from whichroad.messages.topics import LONGEST_RETENTION_H
+    from whichroad.models.cache import ModelCache
     from whichroad.roads import open_map
-    from whichroad.runtime import web
     from whichroad.runtime.health import serve_health
     from whichroad.runtime.kafka.clients import wait_for_kafka
     from whichroad.runtime.kafka.publisher import Publisher
-    from whichroad.runtime.model_cache import ModelCache
+    from whichroad.web import server as web
+    from whichroad.web.site import add_archive
 
     tokens, listener = site.open()
     store = Archive(database or site.data / "archive.sqlite", Retention(trip_days, descriptor_days))

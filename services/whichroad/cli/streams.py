@@ -11,7 +11,7 @@ from whichroad.cli.progress import progress_bar
 from whichroad.cli.reading import Tracks, reads_tracks, reported
 from whichroad.cli.results import DayZone, Gpx, Out, Units, print_outcome, result_options
 from whichroad.errors import InputError
-from whichroad.formats.reading.options import ReadOptions
+from whichroad.ingest.tracks.options import ReadOptions
 
 if TYPE_CHECKING:
     from whichroad.runtime.kafka.cluster import Cluster
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @uses_kafka
 def send(tracks: Tracks, reading: ReadOptions, cluster: "Cluster") -> None:
     """Put tracks or footage on Kafka. Each track's end is marked, so its route becomes final."""
-    from whichroad.formats.tracks import read_tracks
+    from whichroad.ingest.tracks.observations import read_tracks
     from whichroad.messages.observations import Kind
     from whichroad.runtime.clock import received_now
     from whichroad.runtime.kafka.publisher import Publisher
@@ -57,9 +57,9 @@ def export(
     ] = 120,
 ) -> None:
     """Write the routes on Kafka as `match` does, once the stages have caught up."""
-    from whichroad.formats.results import ResultWriter
     from whichroad.messages import wire
     from whichroad.messages.topics import ROUTES
+    from whichroad.results import ResultWriter
     from whichroad.roads import open_map
     from whichroad.runtime.kafka import clients
     from whichroad.runtime.kafka.group import wait_for_stages
@@ -94,7 +94,7 @@ def dead_letters(
     reason: Annotated[str | None, typer.Option(help="Only those with this reason.")] = None,
 ) -> None:
     """Count what the services could not use, or send it again once the cause is mended."""
-    from whichroad.formats.markdown import markdown_table
+    from whichroad.results.markdown import markdown_table
     from whichroad.runtime.kafka.dead_letters import unsent_letters
 
     counts: Counter[tuple[str, str]] = Counter()

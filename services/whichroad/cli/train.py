@@ -47,7 +47,7 @@ def train(
     terms: Annotated[str, typer.Option(help="Terms of use, stored in the model.")] = "",
 ) -> None:
     """Fit a codebook and a classifier to labelled images."""
-    from whichroad.runtime.models import model_file
+    from whichroad.models.files import model_file
     from whichroad.training import trainer
     from whichroad.training.dataset import read_examples
 
@@ -69,7 +69,7 @@ def evaluate(
     where: Where = None,
 ) -> None:
     """Print a model's average precision and confusion matrix on labelled images that it never saw."""
-    from whichroad.runtime.models import open_model
+    from whichroad.models.files import open_model
     from whichroad.training import evaluation
     from whichroad.training.dataset import read_examples
 

@@ -6,11 +6,11 @@ from functools import cache
 
 import msgspec
 
-from whichroad.classifier.model import Model
 from whichroad.messages.observations import Observations
 from whichroad.messages.stage import Stage, State, Step
-from whichroad.runtime.model_cache import Activation, ModelCache
-from whichroad.runtime.models import ModelLookup
+from whichroad.models.cache import Activation, ModelCache
+from whichroad.models.files import ModelLookup
+from whichroad.stages.classifier.model import Model
 
 _decode = msgspec.msgpack.Decoder(Activation).decode
 

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from whichroad.formats.results import ResultOptions, ResultWriter
 from whichroad.messages.observations import Observations
 from whichroad.messages.routes import RoadClass, Routes
-from whichroad.reconciler import Reconciler
+from whichroad.models.files import camera_stages, open_model
+from whichroad.results import ResultOptions, ResultWriter
 from whichroad.roads import RoadMap, open_map
 from whichroad.roads.store import writing_maps
-from whichroad.runtime.models import camera_stages, open_model
 from whichroad.runtime.pipeline import Pipeline
 from whichroad.simulation.drives import Conditions, Truth, simulate
 from whichroad.simulation.world import write_map
+from whichroad.stages.reconciler import Reconciler
 
 SIMULATED = (
     f"Simulated: the map, the drives and the GPS error ({Conditions.gps_error_m:g} m, "

@@ -5,8 +5,8 @@ from pathlib import Path
 import polars as pl
 
 from whichroad.errors import InputError
-from whichroad.formats.text import iso_time, write_rows
 from whichroad.messages.observations import Kind
+from whichroad.results.text import iso_time, write_rows
 from whichroad.simulation.drives import Conditions, simulate
 from whichroad.simulation.world import is_generated, write_map
 

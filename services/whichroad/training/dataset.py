@@ -11,11 +11,11 @@ from threadpoolctl import threadpool_limits
 
 from libdescriptor.errors import DescriptorError
 from libdescriptor.frames import read_frame
-from whichroad.classifier.stage import plain_name
 from whichroad.errors import InputError
-from whichroad.formats.images import images_under
+from whichroad.ingest.footage.images import images_under
 from whichroad.messages.observations import UNKNOWN_SCENE
 from whichroad.runtime.parallel import usable_cores
+from whichroad.stages.classifier.stage import plain_name
 from whichroad.training.progress import Progress
 
 T = TypeVar("T")

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from whichroad.classifier.model import Model
-from whichroad.classifier.stage import plain_name
-from whichroad.classifier.svm import Scores
 from whichroad.errors import InputError
-from whichroad.formats.markdown import markdown_table
 from whichroad.messages.observations import UNKNOWN_SCENE
+from whichroad.results.markdown import markdown_table
+from whichroad.stages.classifier.model import Model
+from whichroad.stages.classifier.stage import plain_name
+from whichroad.stages.classifier.svm import Scores
 from whichroad.training.dataset import Example, map_frames
 from whichroad.training.metrics import Targets, average_precisions, mean_of_known, targets_of
 from whichroad.training.progress import QUIET, Progress

@@ -9,9 +9,9 @@ from sklearn.covariance import ledoit_wolf
 from libdescriptor.codebook import Codebook, is_blank
 from libdescriptor.quantisers import Codes
 from libdescriptor.stored import Floats
-from whichroad.classifier.model import Calibration, Classifier, Familiarity, log_softmax
-from whichroad.classifier.svm import Scores
 from whichroad.errors import InputError
+from whichroad.stages.classifier.model import Calibration, Classifier, Familiarity, log_softmax
+from whichroad.stages.classifier.svm import Scores
 from whichroad.training.metrics import Targets, targets_of
 from whichroad.training.progress import QUIET, Progress
 from whichroad.training.scorers import held_out_scores, tune

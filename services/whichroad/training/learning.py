@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from whichroad.classifier.model import Model
-from whichroad.classifier.stage import scene_scores
 from whichroad.errors import InputError
 from whichroad.messages.observations import NO_SCORE, SCENES
 from whichroad.messages.table import Column
+from whichroad.stages.classifier.model import Model
+from whichroad.stages.classifier.stage import scene_scores
 from whichroad.training.fitting import fit_classifier
 from whichroad.training.map_labels import HIGHWAY, LOCAL, Labelled
 from whichroad.training.progress import QUIET, Progress

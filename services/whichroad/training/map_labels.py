@@ -10,16 +10,16 @@ import polars as pl
 
 from libdescriptor.codebook import Codebook, is_blank
 from libdescriptor.quantisers import Codes
-from whichroad.classifier.model import Model
-from whichroad.formats.results.revisions import Ledger
 from whichroad.messages.observations import NO_SCORE, Kind, Observations, View
 from whichroad.messages.routes import RoadClass, Status
 from whichroad.messages.stage import State, Step
 from whichroad.messages.table import Column
-from whichroad.reconciler import Reconciler
+from whichroad.models.files import camera_stages
+from whichroad.results.revisions import Ledger
 from whichroad.roads import RoadMap
-from whichroad.runtime.models import camera_stages
 from whichroad.runtime.pipeline import Pipeline
+from whichroad.stages.classifier.model import Model
+from whichroad.stages.reconciler import Reconciler
 
 HIGHWAY, LOCAL, TUNNEL, TOLL_BOOTH = "highway", "road", "tunnel", "toll_booth"
 

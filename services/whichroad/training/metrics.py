@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score
 
-from whichroad.classifier.svm import Scores
+from whichroad.stages.classifier.svm import Scores
 
 Targets = NDArray[np.bool_]  # (rows, classes)
 

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.metrics import precision_recall_curve
 
-from whichroad.classifier.svm import Scores
 from whichroad.messages.observations import UNKNOWN_SCENE
+from whichroad.stages.classifier.svm import Scores
 from whichroad.training.evaluation import Evaluation
 
 

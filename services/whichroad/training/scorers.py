@@ -12,8 +12,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from libdescriptor.stored import Floats
-from whichroad.classifier.forest import Forest
-from whichroad.classifier.svm import MAX_GRID_LENGTH, Scores, Svm, on_grid
+from whichroad.stages.classifier.forest import Forest
+from whichroad.stages.classifier.svm import MAX_GRID_LENGTH, Scores, Svm, on_grid
 from whichroad.training.metrics import Targets, average_precisions, mean_of_known
 from whichroad.training.progress import QUIET, Progress
 from whichroad.training.splits import Rows

@@ -8,8 +8,8 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from whichroad.classifier.model import Model
-from whichroad.runtime.models import SHIPPED_FOLDER
+from whichroad.models.files import SHIPPED_FOLDER
+from whichroad.stages.classifier.model import Model
 from whichroad.training.dataset import map_frames, read_examples
 from whichroad.training.progress import QUIET
 from whichroad.training.trainer import Recipe, train

@@ -12,8 +12,8 @@ from libdescriptor.errors import DescriptorError
 from libdescriptor.frames import read_frame
 from libdescriptor.pooling import Pooler
 from libdescriptor.stored import Floats
-from whichroad.classifier.model import Model
 from whichroad.errors import InputError
+from whichroad.stages.classifier.model import Model
 from whichroad.training.augmentation import as_another_camera
 from whichroad.training.coding import fit_code
 from whichroad.training.dataset import Example, map_frames

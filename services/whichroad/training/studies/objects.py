@@ -7,8 +7,8 @@ import numpy as np
 
 from libdescriptor.parts.window_vlad import Keypoints, find_keypoints, histogram, vlad
 from libdescriptor.stored import Floats
-from whichroad.classifier.svm import Scores
-from whichroad.formats.markdown import markdown_table
+from whichroad.results.markdown import markdown_table
+from whichroad.stages.classifier.svm import Scores
 from whichroad.training.dataset import map_frames
 from whichroad.training.descriptors import DESCRIPTORS
 from whichroad.training.progress import Progress

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from libdescriptor.stored import Floats
-from whichroad.classifier.svm import Scores
 from whichroad.errors import InputError
+from whichroad.stages.classifier.svm import Scores
 from whichroad.training.dataset import Example, map_frames
 from whichroad.training.descriptors import descriptor_named
 from whichroad.training.metrics import Targets, average_precisions, targets_of

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from whichroad.classifier.svm import Scores
-from whichroad.formats.markdown import markdown_table
+from whichroad.results.markdown import markdown_table
+from whichroad.stages.classifier.svm import Scores
 from whichroad.training.coding import fit_standardisation, paper_code
 from whichroad.training.metrics import mean_of_known
 from whichroad.training.plots import draw_by_class

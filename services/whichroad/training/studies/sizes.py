@@ -10,8 +10,8 @@ from threadpoolctl import threadpool_limits
 
 from libdescriptor.frames import read_frame
 from libdescriptor.stored import Floats
-from whichroad.classifier.svm import Scores
-from whichroad.formats.markdown import markdown_table
+from whichroad.results.markdown import markdown_table
+from whichroad.stages.classifier.svm import Scores
 from whichroad.training.coding import fit_code, fit_standardisation
 from whichroad.training.descriptors import descriptor_named
 from whichroad.training.metrics import mean_of_known

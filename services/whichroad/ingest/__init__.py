@@ -1,0 +1,1 @@
+"""The ways in: track files, footage, recordings and the HTTP gateway."""

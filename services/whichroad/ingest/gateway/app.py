@@ -1,0 +1,47 @@
+"""The gateway's routes, put together."""
+
+from typing import Literal
+
+from fastapi import APIRouter, FastAPI
+
+from whichroad.ingest.gateway.intake import Intake, try_later
+from whichroad.ingest.gateway.osrm import Osrm
+from whichroad.ingest.gateway.uploads import Uploads
+from whichroad.messages.observations import Observations, check_vehicle
+from whichroad.messages.routes import Routes
+from whichroad.messages.stage import Stage
+from whichroad.web.server import OPERATOR_ONLY, create_app
+from whichroad.web.tokens import Role, Tokens
+
+
+def create_gateway(
+    tokens: Tokens, intake: Intake, frame_intake: Intake, reconciler: Stage[Observations, Routes] | None
+) -> FastAPI:
+    """`reconciler` is for the OSRM endpoint's use alone. Without one, that endpoint says what it lacks."""
+    app = create_app(tokens)
+    app.include_router(Uploads(intake, frame_intake).routes())
+    app.include_router(Osrm(reconciler).routes())
+    app.include_router(_token_routes(tokens))
+
+    @app.get("/readyz", tags=["operations"], summary="Data can be stored")
+    async def ready() -> dict[str, str]:
+        if intake.problem:
+            raise try_later(503, intake.problem)
+        return {"status": "ok"}
+
+    return app
+
+
+def _token_routes(tokens: Tokens) -> APIRouter:
+    router = APIRouter(tags=["operations"], dependencies=[OPERATOR_ONLY])
+
+    @router.post("/api/tokens")
+    async def issue_token(
+        name: str, role: Literal["vehicle", "fleet", "match"] = "vehicle"
+    ) -> dict[str, str]:
+        """A token that writes the vehicle `name`, writes any vehicle, or only calls the OSRM endpoint."""
+        name = check_vehicle(name)
+        token = tokens.issue(Role(role), name)
+        return {"name": name, "role": role, "token": token}
+
+    return router

@@ -1,0 +1,236 @@
+"""The routes by which observations come in."""
+
+import asyncio
+import logging
+import math
+import re
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+from urllib.parse import parse_qsl
+
+import msgspec
+import numpy as np
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+
+from libdescriptor import framing
+from libdescriptor.errors import DescriptorError
+from whichroad.errors import InputError
+from whichroad.ingest.gateway import openapi, phones
+from whichroad.ingest.gateway.bodies import read_body
+from whichroad.ingest.gateway.intake import Intake, try_later
+from whichroad.messages.observations import Kind, Observations, View, check_vehicle
+from whichroad.runtime import metrics
+from whichroad.runtime.clock import now_ms
+from whichroad.web.server import authorise
+from whichroad.web.tokens import Holder, Role
+
+MAX_BATCH_BYTES = 2**20
+MAX_PHONE_BYTES = 2**20
+MAX_IMAGE_BYTES = 16 * 2**20
+MAX_OPEN_IMAGES = 16
+# Once a vehicle has a fix from the future, all its true ones would count as late.
+MAX_AHEAD_MS = 24 * 3_600_000
+WARN_EVERY_MS = 60_000
+
+_WRITERS = (Role.VEHICLE, Role.FLEET)
+_CODEBOOK_ID = re.compile(r"[0-9a-f]{16}")
+
+log = logging.getLogger(__name__)
+
+
+def _vehicle(holder: Holder, named: str) -> str:
+    """A vehicle's own token is name enough."""
+    if holder.role is not Role.VEHICLE:
+        return check_vehicle(named)
+    if named.strip() not in ("", holder.name):
+        raise HTTPException(
+            403, f"this token writes only {holder.name!r}; give that as the device identifier"
+        )
+    return holder.name
+
+
+async def _writer(request: Request) -> Holder:
+    return authorise(request, *_WRITERS)
+
+
+@dataclass
+class Uploads:
+    """Frames have an intake of their own, since on Kafka they enter the flow earlier."""
+
+    intake: Intake
+    frame_intake: Intake
+    _open_images: int = 0
+    _shrinking: asyncio.Lock = field(default_factory=asyncio.Lock)  # a large image takes 200 MB to decode
+    _warned_ms: dict[str, int] = field(default_factory=dict)
+
+    def routes(self) -> APIRouter:
+        router = APIRouter(tags=["gateway"], responses=openapi.UPLOAD_ANSWERS, lifespan=self.intake.ticking)
+        router.post("/osmand", openapi_extra=openapi.OSMAND)(self.osmand)
+        router.get("/osmand", openapi_extra=openapi.OSMAND)(self.osmand)
+        router.post("/v1/batches", openapi_extra=openapi.with_body(framing.MEDIA_TYPE))(self.batch)
+        router.post("/v1/frames", openapi_extra=openapi.with_body("image/jpeg"))(self.frame)
+        router.post("/traccar", openapi_extra=openapi.with_body("application/json"))(self.traccar)
+        return router
+
+    async def batch(self, request: Request) -> Response:
+        """One vehicle's descriptors and fixes, as `libdescriptor.framing` packs them."""
+        holder = authorise(request, *_WRITERS)
+        try:
+            batch = framing.unpack(await read_body(request, MAX_BATCH_BYTES))
+        except DescriptorError as error:
+            raise InputError(str(error)) from error
+        rows = _batch_rows(_vehicle(holder, batch.vehicle), batch)
+        return await self._store("batch", self.intake, rows, [], sequence=batch.sequence)
+
+    async def frame(
+        self,
+        request: Request,
+        holder: Annotated[Holder, Depends(_writer)],
+        time: Annotated[str, Query(description="Epoch seconds or milliseconds, or ISO 8601")],
+        vehicle: Annotated[str, Query(description="Not needed with a vehicle's own token")] = "",
+        lat: Annotated[float | None, Query(ge=-90, le=90)] = None,
+        lon: Annotated[float | None, Query(ge=-180, le=180)] = None,
+        speed_mps: Annotated[float | None, Query(ge=0, le=1000)] = None,
+        heading: Annotated[float | None, Query(ge=0, le=360)] = None,
+        accuracy_m: Annotated[float | None, Query(ge=0, le=1e6)] = None,
+        end: Annotated[bool, Query(description="The trip ends with this observation")] = False,
+    ) -> Response:
+        """One image, its fix, or both. A bad image is an error, but its fix is stored."""
+        vehicle = _vehicle(holder, vehicle)
+        if (lat is None) != (lon is None):
+            raise InputError("give both `lat` and `lon`, or neither")
+        try:
+            time_ms = phones.read_time_ms(time)
+        except phones.UnusableError:
+            raise InputError("`time` is not in epoch seconds, epoch milliseconds or ISO 8601") from None
+        frame, flaw = await self._read_frame(request)
+        measures = {"speed_mps": speed_mps, "heading_deg": heading, "accuracy_m": accuracy_m}
+        rows = Observations.of(
+            int(frame is not None or lat is not None),
+            vehicle=vehicle,
+            time_ms=time_ms,
+            view=View.NONE if frame is None else View.FRAME,
+            payload=[frame],
+            **{
+                name: math.nan if v is None else v for name, v in {"lat": lat, "lon": lon, **measures}.items()
+            },
+        )
+        if end:
+            rows = _ended(rows, vehicle, time_ms)
+        answer = await self._store("frame", self.frame_intake, rows, ["bad_image"] if flaw else [])
+        if flaw or not len(rows):
+            kept = "; its fix was stored" if lat is not None else ""
+            raise InputError(f"{flaw}{kept}" if flaw else "send an image as the body, a position, or both")
+        return answer
+
+    async def osmand(self, request: Request) -> Response:
+        """A phone's fix, as a query, a form or JSON.
+
+        An unusable fix is counted and answered with 200, since an error would block that phone's queue.
+        """
+        holder = authorise(request, *_WRITERS)
+        body = await read_body(request, MAX_PHONE_BYTES)
+        try:
+            fields = _fields(request.scope["query_string"])
+            if body.lstrip().startswith(b"{") or (body and "json" in request.headers.get("content-type", "")):
+                report = phones.from_client_json(body, now_ms())
+                report = report._replace(vehicle=report.vehicle or fields.get("id", ""))
+            else:
+                fields |= _fields(body)
+                report = phones.from_fields(fields, _mps_per_unit(request, fields), now_ms())
+        except phones.UnusableError as error:
+            report = phones.Report("", [], [str(error)])
+        return await self._store_report("osmand", holder, report)
+
+    async def traccar(self, request: Request) -> Response:
+        """A position forwarded by a Traccar server with `forward.type=json`."""
+        holder = authorise(request, *_WRITERS)
+        try:
+            report = phones.from_forwarded_json(await read_body(request, MAX_PHONE_BYTES))
+        except phones.UnusableError:
+            raise InputError("the body is not a JSON object; set Traccar's forward.type to json") from None
+        return await self._store_report("traccar", holder, report)
+
+    async def _read_frame(self, request: Request) -> tuple[bytes | None, str]:
+        """The body as a frame, or what is wrong with it."""
+        from libdescriptor.frames import shrink_encoded  # a gateway that sees no image needs no OpenCV
+
+        if self._open_images >= MAX_OPEN_IMAGES:
+            raise try_later(429, "too many images are coming in at once")
+        self._open_images += 1
+        try:
+            image = await read_body(request, MAX_IMAGE_BYTES)
+            async with self._shrinking:
+                return await asyncio.to_thread(shrink_encoded, image) if image else None, ""
+        except DescriptorError as error:
+            return None, str(error)
+        finally:
+            self._open_images -= 1
+
+    async def _store_report(self, protocol: str, holder: Holder, report: phones.Report) -> Response:
+        try:
+            vehicle = _vehicle(holder, report.vehicle)
+        except InputError:
+            vehicle = ""
+            report = phones.Report("", [], report.unusable + ["no_vehicle"] * len(report.fixes))
+        columns = dict(zip(phones.Fix._fields, zip(*sorted(report.fixes), strict=True), strict=False))
+        rows = Observations.of(len(report.fixes), vehicle=vehicle, **columns)
+        return await self._store(protocol, self.intake, rows, report.unusable)
+
+    async def _store(
+        self, protocol: str, intake: Intake, rows: Observations, unusable: list[str], **echo: Any
+    ) -> Response:
+        ahead = rows.time_ms > now_ms() + MAX_AHEAD_MS
+        if ahead.any():
+            rows, unusable = rows[~ahead], unusable + ["future_time"] * int(ahead.sum())
+        samples = len(rows) - int(np.count_nonzero(rows.kind))
+        repeated = len(rows) > 0 and not await intake.submit(rows)
+        metrics.GATEWAY_OBSERVATIONS.labels(protocol, "repeated" if repeated else "stored").inc(samples)
+        reasons = {reason: unusable.count(reason) for reason in set(unusable)}
+        for reason, count in reasons.items():
+            metrics.GATEWAY_OBSERVATIONS.labels(protocol, reason).inc(count)
+            self._warn(protocol, reason)
+        answer = {"stored": samples, "repeated": repeated, "unusable": reasons, **echo}
+        return Response(msgspec.json.encode(answer), media_type="application/json")
+
+    def _warn(self, protocol: str, reason: str) -> None:
+        # Phones send heartbeats with no position as a matter of course.
+        if reason != "no_fix" and now_ms() - self._warned_ms.get(reason, 0) >= WARN_EVERY_MS:
+            self._warned_ms[reason] = now_ms()
+            log.warning("Dropping unusable %s data (%s); the metrics count it", protocol, reason)
+
+
+def _fields(encoded: bytes) -> dict[str, str]:
+    try:
+        return dict(parse_qsl(encoded.decode(), errors="strict", max_num_fields=1000))
+    except ValueError:
+        raise phones.UnusableError("malformed") from None
+
+
+def _mps_per_unit(request: Request, fields: dict[str, str]) -> float:
+    """Traccar's apps send knots in the field in which the OsmAnd app sends metres a second."""
+    usual = "mps" if request.headers.get("user-agent", "").startswith("OsmAnd") else "knots"
+    try:
+        return phones.MPS_PER_UNIT[fields.get("speed_unit", usual).lower()]
+    except KeyError:
+        raise InputError(f"`speed_unit` must be one of {', '.join(phones.MPS_PER_UNIT)}") from None
+
+
+def _batch_rows(vehicle: str, batch: framing.Batch) -> Observations:
+    codes = batch.codes or []
+    coded = np.array([code is not None for code in codes], bool)
+    if coded.any() and not _CODEBOOK_ID.fullmatch(batch.codebook):
+        raise InputError("`codebook` must be the codebook's id: 16 hexadecimal digits")
+    rows = Observations.of(
+        len(codes),
+        vehicle=vehicle,
+        **{name: getattr(batch, name) for name in phones.Fix._fields},
+        view=np.where(coded, View.DESCRIPTOR, View.NONE),
+        payload=codes,
+        codebook=np.where(coded, batch.codebook, "").astype(object),
+    )
+    return rows if batch.end_ms is None else _ended(rows, vehicle, batch.end_ms)
+
+
+def _ended(rows: Observations, vehicle: str, end_ms: int) -> Observations:
+    return Observations.concat([rows, Observations.of(1, vehicle=vehicle, kind=Kind.END, time_ms=end_ms)])

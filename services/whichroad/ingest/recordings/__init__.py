@@ -1,0 +1,1 @@
+"""Recorded streams, written and played back."""

@@ -1,0 +1,1 @@
+"""Track files as observations. `observations.read_tracks` is the way in."""

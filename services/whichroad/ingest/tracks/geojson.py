@@ -1,0 +1,160 @@
+"""GeoJSON points and lines, and plain JSON records, as one document or as one to a line."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import polars as pl
+
+from whichroad.ingest.tracks.cells import CellReader
+from whichroad.ingest.tracks.columns import device_of, find_columns, has_position
+from whichroad.ingest.tracks.multitrack import read_numbered_tracks
+from whichroad.ingest.tracks.roles import refine_roles
+from whichroad.ingest.tracks.source import NotATrack, Source
+
+MAX_JSON_CHARACTERS = 128 * 2**20  # a document is parsed whole
+MAX_PROPERTIES = 200
+_LINE_TIMES = ("coordTimes", "times", "timestamps", "time")
+_BETWEEN_DOCUMENTS = re.compile(r"[\s\x1e]*")
+
+Record = dict[str, Any]
+
+
+def read_geojson(source: Source) -> Iterator[pl.DataFrame]:
+    records: list[Record] = []
+    lines: list[tuple[Record, list[Any], list[Any]]] = []
+    for geometry, properties in _features(_documents(source)):
+        kind, coordinates = geometry.get("type"), _listed(geometry.get("coordinates"))
+        if not geometry:
+            records.append(_flattened(properties))
+        elif kind == "Point":
+            records.append(_position(coordinates) | _flattened(properties) | _position(coordinates))
+        elif kind in ("LineString", "MultiPoint"):
+            lines.append((properties, coordinates, _times(properties)))
+        elif kind == "MultiLineString":
+            lines.append((properties, _joined(coordinates), _joined(_times(properties))))
+        else:
+            source.count("features skipped: neither points nor lines")
+    points = _point_cells(records, source) if records else None
+    # Exports often give a track twice, as a line and as points. The points say more, if they are timed.
+    if points and (not lines or ("time" in points[0].columns and not any(times for _, _, times in lines))):
+        if lines:
+            source.count("lines skipped: the points have times", count=len(lines))
+        cells, units = points
+        return CellReader(source, lambda _: iter([cells]), units, device_of(list(records[0]))).read_all()
+    if not lines:
+        raise NotATrack(f"{source.name}: the JSON has no points, lines or records with lat and lon")
+    if records:
+        source.count("points skipped: not on a track", count=len(records))
+    cells = _line_cells(lines, source)
+    return read_numbered_tracks([cells], CellReader(source, lambda _: iter([cells]), {}), source)
+
+
+def _documents(source: Source) -> list[Any]:
+    chunks, size = [], 0
+    for chunk in source.chunks():
+        chunks.append(chunk)
+        size += len(chunk)
+        if max(size, source.path.stat().st_size) > MAX_JSON_CHARACTERS:
+            raise source.error(f"it is over JSON's limit of {MAX_JSON_CHARACTERS // 2**20} MiB; use CSV")
+    text, documents, position = "".join(chunks), [], 0
+    decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
+    try:
+        while (gap := _BETWEEN_DOCUMENTS.match(text, position)) and gap.end() < len(text):
+            document, position = decoder.raw_decode(text, gap.end())
+            documents.append(document)
+    except RecursionError:
+        raise source.error("its JSON is nested too deeply") from None
+    except json.JSONDecodeError as error:
+        if not documents:
+            raise source.error(f"bad JSON at line {error.lineno}: {error.msg}; export it again") from None
+        source.count("files read only in part: corrupt or cut short", f"line {error.lineno}")
+    return documents
+
+
+def _features(documents: list[Any]) -> Iterator[tuple[Record, Record]]:
+    """Each geometry with its properties. A plain record has no geometry."""
+    pending: list[tuple[Any, Record]] = [(documents, {})]
+    while pending:
+        item, properties = pending.pop()
+        if isinstance(item, list):
+            pending += [(member, properties) for member in reversed(item)]
+        elif not isinstance(item, dict):
+            continue
+        elif "geometry" in item:
+            pending.append((item["geometry"] or {"type": "Point"}, _mapping(item.get("properties"))))
+        elif members := item.get("features", item.get("geometries")):
+            pending.append((_listed(members), properties))
+        elif re.search("Point|LineString|Polygon|Collection", str(item.get("type")), re.IGNORECASE):
+            yield item, properties
+        else:
+            yield {}, item
+
+
+def _point_cells(records: list[Record], source: Source) -> tuple[pl.DataFrame, Mapping[str, str]] | None:
+    names = list(dict.fromkeys(name for record in records for name in record))[:MAX_PROPERTIES]
+    found = find_columns(names, source.options.columns)
+    if not has_position(found):
+        return None
+    table = pl.DataFrame(
+        [_cells(str(at), [row.get(name) for row in records]) for at, name in enumerate(names)]
+    )
+    found = refine_roles(found, names, table, source)
+    cells = table.select(**{role: pl.nth(heading.index) for role, heading in found.items()})
+    return _numbered(cells), {role: heading.unit for role, heading in found.items()}
+
+
+def _line_cells(lines: list[tuple[Record, list[Any], list[Any]]], source: Source) -> pl.DataFrame:
+    columns: dict[str, list[Any]] = {"track": [], "vehicle": [], "lon": [], "lat": [], "time": []}
+    for track, (properties, coordinates, times) in enumerate(lines):
+        if times and len(times) != len(coordinates):
+            raise source.error(
+                f"a line has {len(coordinates)} points but {len(times)} times; export it again"
+            )
+        heading = find_columns(list(properties), source.options.columns).get("vehicle")
+        points = [[*_listed(point), None, None, None, None] for point in coordinates]
+        columns["track"] += [track] * len(points)
+        columns["vehicle"] += [(heading and properties[heading.name]) or source.vehicle] * len(points)
+        columns["lon"] += [point[0] for point in points]
+        columns["lat"] += [point[1] for point in points]
+        columns["time"] += times or [point[3] for point in points]
+    tracks = pl.Series("track", columns.pop("track"), pl.Int64)
+    return _numbered(pl.DataFrame([tracks, *(_cells(*column) for column in columns.items())]))
+
+
+def _times(properties: Record) -> list[Any]:
+    holders = (properties, _mapping(properties.get("coordinateProperties")))
+    return next(
+        (times for holder in holders for name in _LINE_TIMES if (times := _listed(holder.get(name)))), []
+    )
+
+
+def _position(coordinates: list[Any]) -> Record:
+    return dict(zip(("lon", "lat"), [*coordinates, None, None], strict=False))
+
+
+def _flattened(record: Record) -> Record:
+    nested = {f"{name}.{key}": value for name in record for key, value in _mapping(record[name]).items()}
+    return {name: value for name, value in (record | nested).items() if not isinstance(value, dict | list)}
+
+
+def _cells(name: str, values: list[Any]) -> pl.Series:
+    texts = (str(value).strip() if isinstance(value, str | bool) else "" for value in values)
+    return pl.Series(name, [text.encode(errors="replace").decode() or None for text in texts], pl.String)
+
+
+def _numbered(cells: pl.DataFrame) -> pl.DataFrame:
+    return cells.with_columns(line=-1 - pl.int_range(pl.len()))
+
+
+def _joined(parts: list[Any]) -> list[Any]:
+    return [member for part in parts for member in (part if isinstance(part, list) else [part])]
+
+
+def _listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _mapping(value: object) -> Record:
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,81 @@
+"""Track files and footage as observations. docs/inputs.md says what is read."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import chain, pairwise
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from whichroad.ingest.tracks.collect import Collector, Progress
+from whichroad.ingest.tracks.options import ReadOptions
+from whichroad.ingest.tracks.problems import Problems
+from whichroad.ingest.tracks.views import FrameLoader
+from whichroad.messages.observations import Kind, Observations, View
+
+BATCH_ROWS = 8192
+BATCH_FRAMES = 256
+
+_NUMBERS = ("time_ms", "lat", "lon", "speed_mps", "heading_deg", "accuracy_m")
+
+
+def read_tracks(
+    paths: Sequence[Path],
+    options: ReadOptions | None = None,
+    problems: Problems | None = None,
+    progress: Progress | None = None,
+) -> Iterator[Observations]:
+    """Vehicle by vehicle in time order, with an END row after each track.
+
+    Every row that has a time is passed on, even if its position is missing or impossible, so that the
+    reconciler can give it a status. All else is counted in `problems`. Any InputError comes before the
+    first batch. `progress` hears of the phases "reading", in bytes, and then "rows".
+    """
+    problems = problems or Problems()
+    collector = Collector(options or ReadOptions(), problems, progress)
+    done = 0
+    with closing(FrameLoader(problems)) as frames:
+        for rows, following in pairwise(chain(collector.in_order(paths), [None])):
+            assert rows is not None
+            next_vehicle = pl.col("vehicle").shift(
+                -1, fill_value="" if following is None else following["vehicle"][0]
+            )
+            ends = pl.col("ends_track").fill_null(False) | (pl.col("vehicle") != next_vehicle)
+            for batch in _batches(rows.with_columns(ends_track=ends)):
+                yield _with_ends(_observations(batch, frames), batch["ends_track"].arg_true().to_list())
+                done += len(batch)
+                if progress:
+                    progress("rows", done, collector.rows)
+
+
+def _batches(rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    for part in rows.iter_slices(BATCH_ROWS):
+        cuts = part["media"].is_not_null().arg_true().to_list()[BATCH_FRAMES::BATCH_FRAMES]
+        yield from (part[start:end] for start, end in pairwise([0, *cuts, len(part)]))
+
+
+def _observations(rows: pl.DataFrame, frames: FrameLoader) -> Observations:
+    runs = rows["vehicle"].rle().struct.unnest()
+    vehicle = np.repeat(runs["value"].to_numpy(), runs["len"].to_numpy())
+    batch = Observations.of(len(rows), vehicle=vehicle, **{name: rows[name].to_numpy() for name in _NUMBERS})
+    described = rows["descriptor"].is_not_null()
+    if len(coded := described.arg_true().to_numpy()):
+        batch.view[coded] = View.DESCRIPTOR
+        batch.payload[coded] = rows["descriptor"].drop_nulls().to_numpy()
+        batch.codebook[coded] = rows["codebook"].drop_nulls().to_numpy()
+    pictured = rows.with_row_index().filter(rows["media"].is_not_null() & ~described)
+    for index, media, offset_ms in pictured.select("index", "media", "offset_ms").iter_rows():
+        if frame := frames.load(media, offset_ms):
+            batch.view[index], batch.payload[index] = View.FRAME, frame
+    return batch
+
+
+def _with_ends(batch: Observations, last_rows: list[int]) -> Observations:
+    if not last_rows:
+        return batch
+    ends = Observations.of(
+        len(last_rows), kind=Kind.END, vehicle=batch.vehicle[last_rows], time_ms=batch.time_ms[last_rows]
+    )
+    order = np.insert(np.arange(len(batch)), np.add(last_rows, 1), len(batch) + np.arange(len(ends)))
+    return Observations.concat([batch, ends])[order]

@@ -1,0 +1,185 @@
+"""CSV and its relatives: finding the header and the separator, and cutting lines into cells."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from whichroad.ingest.tracks.cells import CellReader
+from whichroad.ingest.tracks.columns import device_of, find_columns, has_position
+from whichroad.ingest.tracks.problems import quoted
+from whichroad.ingest.tracks.roles import refine_roles
+from whichroad.ingest.tracks.source import NotATrack, Source
+
+MAX_LINES_ABOVE_HEADER = 100
+MAX_COLUMNS = 2000
+_SEPARATORS = ",;\t| "
+_BOUNDARY = "\x1f"  # stands for the separator in lines whose quotes have been resolved
+_NUMERIC = re.compile(r"\s*[-+]?\d+([.,]\d+)?\s*")
+
+
+@dataclass(frozen=True)
+class _Header:
+    names: list[str]
+    separator: str
+    first_data_line: int
+
+
+def read_table(source: Source) -> Iterator[pl.DataFrame]:
+    header = _find_header(source)
+    found = find_columns(header.names, source.options.columns)
+    remark = found.pop("remark", None)
+    spills_from = remark.index if remark else None
+    sample = _sample(source, header)
+    if sample.is_empty():
+        raise NotATrack(f"{source.name}: it has a header but no rows")
+    found = refine_roles(found, header.names, sample, source)
+    indexes = {role: heading.index for role, heading in found.items()}
+
+    def all_cells(source: Source) -> Iterator[pl.DataFrame]:
+        for rows in _rows(source, header):
+            cells, too_wide = _cells(rows, indexes, len(header.names), spills_from)
+            source.count_rows(
+                "rows skipped: more cells than the header has, as from an unquoted separator", too_wide
+            )
+            yield cells
+
+    units = {role: heading.unit for role, heading in found.items()}
+    return CellReader(source, all_cells, units, device_of(header.names)).read_all()
+
+
+def _find_header(source: Source) -> _Header:
+    """The first line that names a position, with whichever separator makes it do so."""
+    chosen = source.options.columns
+    _, block = next(source.blocks())
+    lines = block.head(MAX_LINES_ABOVE_HEADER + 2).to_list()
+    candidates = [
+        (number, separator, names, find_columns(names, chosen))
+        for number, line in enumerate(lines, 1)
+        for separator in _SEPARATORS
+        if (separator in line or separator == ",") and len(names := _split(line, separator)) <= MAX_COLUMNS
+    ]
+    candidates = [candidate for candidate in candidates if has_position(candidate[3])]
+    if not candidates:
+        widest = max((_split(line, mark) for line in lines[:10] for mark in _SEPARATORS[:-1]), key=len)
+        raise NotATrack(
+            f"{source.name}: found no latitude and longitude columns among {quoted(', '.join(widest))}; "
+            "name or number them with --columns lat=...,lon=...,time=..."
+        )
+    number, separator, names, _ = max(candidates, key=lambda entry: (entry[1] != " ", len(entry[3])))
+    if sum(bool(_NUMERIC.fullmatch(name)) for name in names) >= 2 and any(
+        map(str.isdecimal, chosen.values())
+    ):
+        return _Header([""] * len(names), separator, number)  # the columns were chosen by number
+    below = _split(lines[number], separator) if number < len(lines) else []
+    if _are_units(below):
+        named = [f"{name} ({unit.strip(' ()[]')})" for name, unit in zip(names, below, strict=False)]
+        names, number = [name.removesuffix(" ()") for name in named] + names[len(below) :], number + 1
+    return _Header([name.strip() for name in names], separator, number + 1)
+
+
+def _are_units(cells: Sequence[str]) -> bool:
+    units = r"(?i)\W*(deg(rees?)?|°|km/h|m/s|mph|kn(ots)?|m|m?s|utc)\W*"
+    return not re.search(r"\d\d", "".join(cells)) and any(re.fullmatch(units, cell) for cell in cells)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    """One line's cells. A quote that is never closed is an ordinary character."""
+    line = line.strip() if separator == " " else line
+    if line.count('"') % 2 == 0 and len(line) < csv.field_size_limit():
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    return line.split(separator)
+
+
+def _sample(source: Source, header: _Header) -> pl.DataFrame:
+    """The first rows, with columns named by their index."""
+    indexes = {str(index): index for index in range(len(header.names))}
+    rows = next((rows for rows in _rows(source, header) if len(rows)), None)
+    if rows is None:
+        return pl.DataFrame()
+    return rows.head(2_000_000 // len(indexes)).select(
+        **{name: _cell(pl.lit(index)) for name, index in indexes.items()}
+    )
+
+
+def _rows(source: Source, header: _Header) -> Iterator[pl.DataFrame]:
+    """Blocks of the rows that are not blank: `line`, and `cells` as a list."""
+    separator = header.separator
+    held = pl.DataFrame(schema={"line": pl.Int64, "text": pl.String})
+    for number, lines in source.blocks():
+        block = pl.DataFrame({"line": pl.int_range(number, number + len(lines), eager=True), "text": lines})
+        block = pl.concat([held, block.slice(max(0, header.first_data_line - number))])
+        block, held = _without_open_quote(block)
+        yield _cut(block, separator)
+    if len(held):
+        yield _cut(held, separator)
+
+
+def _without_open_quote(block: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Holds back the last lines if they may be the start of a cell that goes on in the next block."""
+    odd = (block["text"].tail(100).str.count_matches('"', literal=True) % 2 == 1).reverse().arg_true()
+    if not len(odd) or block["text"].str.count_matches('"', literal=True).sum() % 2 == 0:
+        return block, block.clear()
+    return block[: -odd[0] - 1], block[-odd[0] - 1 :]
+
+
+def _cut(block: pl.DataFrame, separator: str) -> pl.DataFrame:
+    text, mark = pl.col("text"), f"\\x{ord(separator):02x}"
+    if separator == " ":
+        block = block.with_columns(text.str.strip_chars().str.replace_all(" +", " "))
+    if block["text"].str.contains('"', literal=True).any():
+        cell = rf'(?:"[^"{mark}]*"|[^"{mark}]*)'
+        if block["text"].str.contains(f"^{cell}(?:{mark}{cell})*$").all():
+            block = block.with_columns(text.str.replace_all('"', "", literal=True))
+        else:
+            block, separator = _unquoted(block, separator), _BOUNDARY
+    filled = text.str.contains(rf"[^\s\x1a\x1f{mark}]")
+    return block.filter(filled).select("line", cells=text.str.split(separator))
+
+
+def _unquoted(block: pl.DataFrame, separator: str) -> pl.DataFrame:
+    """A row that breaks the rules of quoting is taken as one line, so it cannot swallow those below."""
+    lines = (block["text"] + "\n").to_list()
+    starts, texts, position = [], [], 0
+    while position < len(lines):
+        first = position
+        rest = map(lines.__getitem__, range(first, len(lines)))
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            for cells in reader:
+                starts.append(position)
+                texts.append(_BOUNDARY.join(cells))
+                position = first + reader.line_num
+        except csv.Error:
+            starts.append(position)
+            texts.append(_BOUNDARY.join(_split(lines[position][:-1], separator)))
+            position += 1
+    return pl.DataFrame({"line": block["line"].gather(starts), "text": pl.Series(texts, dtype=pl.String)})
+
+
+def _cell(index: pl.Expr) -> pl.Expr:
+    text = pl.col("cells").list.get(index, null_on_oob=True).str.strip_chars()
+    return pl.when(text != "").then(text)
+
+
+def _cells(
+    rows: pl.DataFrame, indexes: dict[str, int], width: int, spills_from: int | None
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The cells of each role, and the rows whose cells cannot be told apart.
+
+    Surplus cells are taken to be unquoted separators in the column `spills_from`, such as an address.
+    """
+    surplus, too_wide = pl.lit(0), rows.clear()
+    if (rows["cells"].list.len() > width).any():
+        has_more = pl.col("cells").list.slice(width).list.join("").str.strip_chars() != ""
+        if spills_from is None:
+            rows, too_wide = rows.filter(~has_more), rows.filter(has_more)
+        else:
+            surplus = (pl.col("cells").list.len().cast(pl.Int64) - width) * has_more
+    places = {
+        role: surplus + index if spills_from is not None and index > spills_from else pl.lit(index)
+        for role, index in indexes.items()
+    }
+    return rows.lazy().select("line", **{role: _cell(at) for role, at in places.items()}).collect(), too_wide

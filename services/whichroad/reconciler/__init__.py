@@ -1,5 +1,0 @@
-"""Joins GPS with scenes on a map. docs/matching.md explains the model."""
-
-from whichroad.reconciler.stage import Reconciler
-
-__all__ = ["Reconciler"]

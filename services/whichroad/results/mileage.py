@@ -1,0 +1,93 @@
+"""Distance by vehicle, day, road class and toll.
+
+Sums are whole millimetres over the pieces of stretches, so they do not depend on the order of adding or on
+how time is divided.
+"""
+
+from dataclasses import dataclass
+from datetime import date, datetime, time, tzinfo
+
+import numpy as np
+import polars as pl
+
+from whichroad.messages.routes import Evidence, RoadClass, Stretches
+from whichroad.messages.table import Column
+from whichroad.results.options import ResultOptions
+from whichroad.results.text import label, names_of
+
+KEYS = ("vehicle", "day", "road_class", "toll")
+DOUBT = (0.1, 0.9)  # a `p_motorway` between these leaves a stretch's class in doubt
+_DAY_MS = 86_400_000
+_EPOCH = date(1970, 1, 1).toordinal()
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A row for each part of a stretch that lies between two edges."""
+
+    row: Column  # the stretch
+    interval: Column  # the index of the edge at or before the part
+    distance_mm: Column
+    uncertain_mm: Column  # of that distance: in doubt, or inferred across a gap
+
+
+def tally(stretches: Stretches, edges_ms: Column) -> Tally:
+    """Share each stretch's length out by time among the intervals that start at the sorted `edges_ms`."""
+    first = np.searchsorted(edges_ms, stretches.start_ms, "right") - 1
+    parts = np.maximum(np.searchsorted(edges_ms, stretches.end_ms) - first, 1)
+    row = np.repeat(np.arange(len(parts)), parts)
+    part = np.arange(len(row)) - (np.cumsum(parts) - parts)[row]
+    interval = first[row] + part
+    start_ms, duration_ms = stretches.start_ms[row], (stretches.end_ms - stretches.start_ms)[row]
+    length_mm = np.rint(stretches.length_m.astype(np.float64) * 1000)[row]
+    before = np.where(part == 0, 0, (edges_ms[interval] - start_ms) / np.maximum(duration_ms, 1))
+    until = np.where(part == parts[row] - 1, 1, np.roll(before, -1))
+    distance_mm = (np.rint(length_mm * until) - np.rint(length_mm * before)).astype(np.int64)
+    doubted = (stretches.p_motorway > DOUBT[0]) & (stretches.p_motorway < DOUBT[1])
+    uncertain = doubted | (stretches.evidence == Evidence.INFERRED)
+    uncertain &= stretches.road_class != RoadClass.UNMATCHED
+    return Tally(row, interval, distance_mm, distance_mm * uncertain[row])
+
+
+def local_days(start_ms: Column, end_ms: Column, zone: tzinfo) -> tuple[Column, Column]:
+    """The dates in `zone` that the periods may touch, and the time in ms at which each date begins."""
+    utc_days = pl.DataFrame({"first": start_ms // _DAY_MS, "last": end_ms // _DAY_MS}).unique().rows()
+    days = sorted({day for first, last in utc_days for day in range(first - 1, last + 2)})
+    midnights = [datetime.combine(date.fromordinal(_EPOCH + day), time(), zone).timestamp() for day in days]
+    return np.array(days, "datetime64[D]"), np.array(midnights, np.int64) * 1000
+
+
+def daily_sums(pieces: pl.DataFrame, zone: tzinfo) -> pl.DataFrame:
+    """The KEYS, `distance_mm` and `uncertain_mm` of a `stretch_frame`."""
+    used = pieces.select("end_ms", "length_m", "p_motorway", "evidence", "road_class", start_ms="time_ms")
+    stretches = Stretches.of(len(pieces), **{column.name: column.to_numpy() for column in used})
+    days, midnights_ms = local_days(stretches.start_ms, stretches.end_ms, zone)
+    parts = tally(stretches, midnights_ms)
+    keys = pieces.select("vehicle", "road_class", "toll")[parts.row].with_columns(day=days[parts.interval])
+    return added_up(keys.with_columns(distance_mm=parts.distance_mm, uncertain_mm=parts.uncertain_mm))
+
+
+def added_up(sums: pl.DataFrame) -> pl.DataFrame:
+    return sums.group_by(KEYS).agg(pl.col("distance_mm", "uncertain_mm").sum()).sort(KEYS)
+
+
+def mileage_rows(sums: pl.DataFrame, options: ResultOptions) -> pl.DataFrame:
+    """The table of mileage.csv, from what `added_up` gives. The last three columns add up to the distance."""
+    distance, uncertain = pl.col("distance_mm"), pl.col("uncertain_mm")
+    unmatched = distance * (pl.col("road_class") == RoadClass.UNMATCHED.value)
+    millimetres = {
+        "distance": distance,
+        "certain": distance - uncertain - unmatched,
+        "uncertain": uncertain,
+        "unmatched": unmatched,
+    }
+    return sums.filter(distance > 0).select(
+        "vehicle",
+        "day",
+        label(pl.col("road_class"), names_of(RoadClass)).alias("road_class"),
+        "toll",
+        *(
+            (mm / (1000 * options.metres_per_unit)).round(3).alias(f"{name}_{options.units}")
+            for name, mm in millimetres.items()
+        ),
+    )

@@ -1,0 +1,1 @@
+"""The pure stages that an observation passes through. None imports another."""

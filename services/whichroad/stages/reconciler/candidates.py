@@ -1,0 +1,76 @@
+"""The roads near a fix, each with its nearest point."""
+
+import math
+
+from whichroad.roads.graph import Records
+from whichroad.stages.reconciler.compiled import Record, kernel
+from whichroad.stages.reconciler.terrain import Terrain
+from whichroad.stages.reconciler.workspace import MAX_CANDIDATES
+
+
+@kernel
+def find_candidates(terrain: Terrain, work: Record, east_m: float, north_m: float) -> None:
+    """Looks round a point near the fix: where the vehicle is if the GPS error is as expected."""
+    leg, extent, cells = work["leg"], terrain.extent[0], terrain.cells
+    work["candidate_count"] = 0
+    y = (leg["lat"] - extent["south"] + north_m / leg["north_scale"]) / extent["cell_height"]
+    x = (leg["lon"] - extent["west"] + east_m / leg["east_scale"]) / extent["cell_width"]
+    half_height = leg["radius_m"] / leg["north_scale"] / extent["cell_height"]
+    half_width = leg["radius_m"] / leg["east_scale"] / extent["cell_width"]
+    left, right = math.floor(x - half_width), math.floor(x + half_width)
+    top = min(math.floor(y + half_height), len(terrain.rows) - 2)
+    for row in range(max(math.floor(y - half_height), 0), top + 1):
+        first = _first_cell(cells, terrain.rows[row], terrain.rows[row + 1], left)
+        stop = first
+        while stop < terrain.rows[row + 1] and cells[stop]["column"] <= right:
+            stop += 1
+        for entry in range(cells[first]["first_segment"], cells[stop]["first_segment"]):
+            _consider(terrain.points, terrain.road_marks, work, terrain.segments[entry], east_m, north_m)
+    for k in range(work["candidate_count"]):
+        _describe(terrain.points, leg, work["candidates"][k])
+
+
+@kernel
+def _first_cell(cells: Records, low: int, high: int, column: int) -> int:
+    while low < high:
+        middle = (low + high) >> 1
+        if cells[middle]["column"] < column:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def _consider(
+    points: Records, marks: Records, work: Record, point: int, east_m: float, north_m: float
+) -> None:
+    leg, a, b = work["leg"], points[point], points[point + 1]
+    x = (a["lon"] - leg["lon"]) * leg["east_scale"] - east_m
+    y = (a["lat"] - leg["lat"]) * leg["north_scale"] - north_m
+    dx, dy = (b["lon"] - a["lon"]) * leg["east_scale"], (b["lat"] - a["lat"]) * leg["north_scale"]
+    share = min(max(-(x * dx + y * dy) / (dx * dx + dy * dy + 1e-9), 0.0), 1.0)
+    distance2 = (x + share * dx) ** 2 + (y + share * dy) ** 2
+    if distance2 > leg["radius_m"] ** 2:
+        return
+    mark = marks[a["road"]]
+    if mark["leg"] != work["leg_stamp"]:
+        if work["candidate_count"] == MAX_CANDIDATES:
+            return
+        mark["leg"], mark["candidate"] = work["leg_stamp"], work["candidate_count"]
+        work["candidate_count"] += 1
+    elif distance2 >= work["candidates"][mark["candidate"]]["distance2"]:
+        return
+    found = work["candidates"][mark["candidate"]]
+    found["road"], found["point"], found["share"], found["distance2"] = a["road"], point, share, distance2
+
+
+@kernel
+def _describe(points: Records, leg: Record, found: Record) -> None:
+    a, b, share = points[found["point"]], points[found["point"] + 1], found["share"]
+    dx, dy = (b["lon"] - a["lon"]) * leg["east_scale"], (b["lat"] - a["lat"]) * leg["north_scale"]
+    length_m = math.sqrt(dx * dx + dy * dy)
+    found["east_m"] = (a["lon"] - leg["lon"]) * leg["east_scale"] + share * dx
+    found["north_m"] = (a["lat"] - leg["lat"]) * leg["north_scale"] + share * dy
+    found["offset_m"] = a["offset_m"] + share * (b["offset_m"] - a["offset_m"])
+    found["to_east"], found["to_north"] = (dx / length_m, dy / length_m) if length_m > 0 else (1.0, 0.0)

@@ -1,0 +1,92 @@
+"""The kernel's output as the tables of `Routes`."""
+
+import numpy as np
+
+from whichroad.messages.routes import Answers, Fixes, Points, RoadClass, Spans, Stretches
+from whichroad.messages.table import Column
+from whichroad.roads import RoadMap, graph
+from whichroad.roads.geodesy import UNITS_PER_DEGREE
+from whichroad.stages.reconciler.memory import NO_FIX
+
+_NO_WAY = np.array((0, 0, 0, 0, RoadClass.UNMATCHED, 0), graph.WAY)
+
+
+def _ways(road_map: RoadMap, edge: Column) -> Column:
+    ways: Column = road_map.arrays.ways.take(road_map.graph.edges["way"][np.maximum(edge, 0)])
+    ways[edge < 0] = _NO_WAY
+    return ways
+
+
+def _degrees(units: Column, known: Column) -> Column:
+    return np.where(known, units / UNITS_PER_DEGREE, np.nan)
+
+
+def _columns(rows: Column, *names: str) -> dict[str, Column]:
+    return {name: np.ascontiguousarray(rows[name]) for name in names}
+
+
+def answers_of(rows: Column, road_map: RoadMap) -> Answers:
+    ways, on_road = _ways(road_map, rows["edge"]), rows["edge"] >= 0
+    return Answers(
+        **_columns(rows, "status", "p_motorway", "camera", "rolled_over"),
+        **_columns(ways, "road_class"),
+        way_id=ways["id"].copy(),
+        name=road_map.names(ways["name"]),
+        road_lat=_degrees(rows["lat"], on_road),
+        road_lon=_degrees(rows["lon"], on_road),
+    )
+
+
+def spans_of(rows: Column, vehicles: Column, map_id: str) -> Spans:
+    copied = (
+        "trip",
+        "revision",
+        "received_ms",
+        "start_ms",
+        "end_ms",
+        "final",
+        "camera",
+        "fix_count",
+        "stretch_count",
+    )
+    models, index = np.unique(rows["model"], return_inverse=True)
+    return Spans(
+        **_columns(rows, *copied),
+        vehicle=vehicles[rows["vehicle"]],
+        map=np.full(len(rows), map_id, object),
+        model=np.array([f"{model:016x}" if model else "" for model in models.tolist()], object)[index],
+    )
+
+
+def fixes_of(rows: Column, road_map: RoadMap) -> Fixes:
+    ways, placed, on_road = _ways(road_map, rows["edge"]), rows["lat"] != NO_FIX, rows["edge"] >= 0
+    return Fixes(
+        **_columns(rows, "time_ms", "status", "p_motorway", "scene"),
+        **_columns(ways, "road_class"),
+        lat=_degrees(rows["lat"], placed),
+        lon=_degrees(rows["lon"], placed),
+        way_id=ways["id"].copy(),
+        provisional_way_id=_ways(road_map, rows["provisional_edge"])["id"].copy(),
+        road_lat=_degrees(rows["road_lat"], on_road),
+        road_lon=_degrees(rows["road_lon"], on_road),
+    )
+
+
+def stretches_of(rows: Column, road_map: RoadMap) -> Stretches:
+    ways = _ways(road_map, rows["edge"])
+    return Stretches(
+        **_columns(rows, "start_ms", "end_ms", "continues", "p_motorway", "evidence"),
+        **_columns(ways, "road_class"),
+        way_id=ways["id"].copy(),
+        name=road_map.names(ways["name"]),
+        toll=ways["flags"] & graph.TOLL != 0,
+        tunnel=ways["flags"] & graph.TUNNEL != 0,
+        speed_limit_kmh=ways["limit_kmh"].copy(),
+        length_m=rows["length_m"].astype(np.float32),
+        point_count=rows["point_count"].astype(np.int64),
+        rival_point_count=rows["rival_point_count"].astype(np.int64),
+    )
+
+
+def points_of(rows: Column) -> Points:
+    return Points(rows["lat"] / UNITS_PER_DEGREE, rows["lon"] / UNITS_PER_DEGREE)

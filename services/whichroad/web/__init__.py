@@ -1,0 +1,1 @@
+"""Tokens, the HTTP API and the front end."""

@@ -1,0 +1,198 @@
+"""The archive over HTTP. Whoever mounts these routes must put them behind the operator's token."""
+
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from dataclasses import asdict
+from functools import lru_cache, partial
+from typing import Annotated, Any
+
+import polars as pl
+from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from whichroad.archive import mileage, observations, reading
+from whichroad.archive.database import Database
+from whichroad.archive.schema import QUARTER_HOUR_MS
+from whichroad.archive.selection import Selection
+from whichroad.archive.store import Archive
+from whichroad.errors import InputError, Unavailable
+from whichroad.ingest.recordings.recording import RecordingWriter
+from whichroad.messages.observations import MAX_VEHICLE_BYTES, Kind, Observations
+from whichroad.results.geojson import features, point_features
+from whichroad.results.lines import Lines
+from whichroad.results.mileage import mileage_rows
+from whichroad.results.tables import fix_rows, stretch_rows
+from whichroad.results.text import iso_second
+from whichroad.roads import RoadMap
+from whichroad.web import tables
+from whichroad.web.queries import FixQuery, MileageQuery, Period, StretchQuery, TripQuery, VehicleQuery
+from whichroad.web.responses import PRIVATE, Outflow, Resource, download, respond
+from whichroad.web.tiles import MAX_LEVEL, road_tile
+
+RETRY_AFTER_S = 5
+_CACHED_TILES = 256
+
+SendErasure = Callable[[Observations], Awaitable[object]]
+
+
+def routes(
+    archive: Archive,
+    road_map: RoadMap | None,
+    erase: SendErasure,
+    copies_h: int | None = None,
+    models: Callable[[], Mapping[str, bytes]] = dict,
+) -> APIRouter:
+    """`erase` puts an ERASE row on the stream, durably, so that the stages forget the vehicle too.
+
+    `copies_h` is how long Kafka keeps its own copies. `models` gives those that a recording should carry.
+    """
+    router = APIRouter(prefix="/api", tags=["archive"], dependencies=[Depends(_retry_later)])
+    _add_tables(router, archive.database)
+    _add_map(router, archive, road_map)
+
+    @router.get("/recording")
+    def recording(query: Annotated[Period, Query()]) -> Response:
+        """The kept observations and descriptors as an MCAP recording, for `learn` and `replay`."""
+        pieces = _recording(archive.database, query.selection(), models())
+        return download(pieces, "recording.mcap", "application/octet-stream", PRIVATE)
+
+    @router.delete("/vehicles")
+    @router.delete("/vehicles/{vehicle:path}")
+    async def erase_vehicle(vehicle: str) -> dict[str, Any]:
+        """Erase all that is stored of a vehicle. This cannot be undone."""
+        if not 0 < len(vehicle.encode()) <= MAX_VEHICLE_BYTES:
+            raise InputError(f"vehicle: a name has 1 to {MAX_VEHICLE_BYTES} bytes")
+        now_ms = time.time_ns() // 1_000_000
+        # In this order, or the stream's row could get to the archive first and leave nothing to count.
+        deleted = await run_in_threadpool(archive.erase, vehicle, now_ms)
+        await erase(
+            Observations.of(1, vehicle=[vehicle], kind=Kind.ERASE, time_ms=now_ms, received_ms=now_ms)
+        )
+        return _erasure_receipt(vehicle, deleted, now_ms, copies_h)
+
+    return router
+
+
+async def _retry_later() -> AsyncIterator[None]:
+    try:
+        yield
+    except (Unavailable, ConnectionError) as error:
+        raise HTTPException(503, str(error), {"Retry-After": str(RETRY_AFTER_S)}) from error
+
+
+def _add_tables(router: APIRouter, database: Database) -> None:
+    @router.get("/vehicles")
+    def vehicles(request: Request, query: Annotated[VehicleQuery, Query()]) -> Response:
+        """Each vehicle's latest position, road and scene. The period is when it was last heard."""
+        frames = reading.vehicles(database, query.selection(), ignored_only=query.camera == "ignored")
+        return respond(request, query, Resource("vehicles", tables.vehicle_rows, _points), frames)
+
+    @router.get("/trips")
+    def trips(request: Request, query: Annotated[TripQuery, Query()]) -> Response:
+        """The trips that overlap the period."""
+        rows = partial(tables.trip_rows, options=query.options())
+        resource = Resource("trips", rows, lambda rows, _: features(rows, _trip_lines(database, rows)))
+        return respond(request, query, resource, reading.trips(database, query.selection()))
+
+    @router.get("/stretches")
+    def stretches(request: Request, query: Annotated[StretchQuery, Query()]) -> Response:
+        """A row for each run along one road, as in stretches.csv."""
+        frames = reading.stretches(database, query.selection())
+        if query.line == "runner_up":
+            frames = (
+                runs.filter(pl.col("rival").bin.size() > 0).with_columns(line="rival") for runs in frames
+            )
+        resource = Resource("stretches", stretch_rows, lambda rows, runs: features(rows, runs["line"]))
+        return respond(request, query, resource, frames)
+
+    @router.get("/fixes")
+    def fixes(request: Request, query: Annotated[FixQuery, Query()]) -> Response:
+        """The raw fixes of the routes, each with its road and scene, as in fixes.csv."""
+        frames = reading.fixes(database, query.selection())
+        return respond(request, query, Resource("fixes", fix_rows, _points), frames)
+
+    @router.get("/mileage")
+    def mileage_by_day(request: Request, query: Annotated[MileageQuery, Query()]) -> Response:
+        """Distance by vehicle, day, road class and toll, as in mileage.csv."""
+        selection = query.selection()
+        if (query.start and selection.from_ms % QUARTER_HOUR_MS) or (
+            query.end and selection.to_ms % QUARTER_HOUR_MS
+        ):
+            raise InputError(
+                "from, to: mileage is kept by quarter hour; give dates, or times such as 08:15:00"
+            )
+        frames, unused = mileage.by_day(database, selection, query.zone()), []
+        if query.per == "period":
+            frames, unused = map(mileage.over_all_days, frames), ["day"]
+        resource = Resource(
+            "mileage", lambda sums: mileage_rows(sums, query.options()).drop(unused), _no_shapes
+        )
+        return respond(request, query, resource, frames)
+
+
+def _add_map(router: APIRouter, archive: Archive, road_map: RoadMap | None) -> None:
+    tile = lru_cache(_CACHED_TILES)(road_tile)
+
+    @router.get("/about")
+    def about() -> dict[str, Any]:
+        """The map's id and bounds (south, west, north, east), and the retention in force."""
+        return {
+            "map": road_map and {"id": road_map.id, "bounds": road_map.bounds},
+            "retention": asdict(archive.retention),
+        }
+
+    @router.get("/roads/{level}/{x}/{y}")
+    def roads(level: Annotated[int, Path(ge=0, le=MAX_LEVEL)], x: int, y: int) -> Response:
+        """One tile of the map's roads, as the page draws them."""
+        if road_map is None or not (0 <= x < 2**level and 0 <= y < 2**level):
+            raise HTTPException(404, "no such tile")
+        return Response(tile(road_map, level, x, y), media_type="application/json")
+
+
+def _points(rows: pl.DataFrame, _: pl.DataFrame) -> pl.Series:
+    return point_features(rows)
+
+
+def _no_shapes(rows: pl.DataFrame, _: pl.DataFrame) -> pl.Series:
+    return features(rows, pl.Series([b""] * len(rows)))
+
+
+def _trip_lines(database: Database, trips: pl.DataFrame) -> pl.Series:
+    def line(vehicle: str, trip: int) -> bytes:
+        frames = reading.stretches(database, Selection(vehicle, trip))
+        return b"".join(piece for runs in frames for piece in runs["line"])
+
+    packed = pl.Series([line(*key) for key in trips.select("vehicle", "trip").rows()], dtype=pl.Binary)
+    return Lines.unpack(packed).without_repeats().packed()
+
+
+def _recording(database: Database, selection: Selection, models: Mapping[str, bytes]) -> Iterator[bytes]:
+    file = Outflow()
+    writer = RecordingWriter(file, models=models)
+    for messages in observations.recorded(database, selection):
+        writer.add(messages)
+        yield file.take()
+    writer.close()
+    yield file.take()
+
+
+def _erasure_receipt(
+    vehicle: str, deleted: dict[str, int], now_ms: int, copies_h: int | None
+) -> dict[str, Any]:
+    sentences = [
+        "Its trips, position and descriptors are deleted."
+        if any(deleted.values())
+        else "Nothing was stored under that name.",
+        "A replay will not bring them back, but what the vehicle sends from now on is stored.",
+    ]
+    expiry = None
+    if copies_h is not None:
+        expiry = iso_second(now_ms + copies_h * 3_600_000)
+        sentences.append(f"Kafka's copies expire by {expiry}.")
+    sentences.append("Recordings, exports and backups are untouched; delete those yourself.")
+    return {
+        "vehicle": vehicle,
+        "deleted": deleted,
+        "kafka_copies_expire": expiry,
+        "message": " ".join(sentences),
+    }

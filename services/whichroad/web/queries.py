@@ -1,0 +1,116 @@
+"""The API's query parameters. One that is misspelt is refused, rather than ignored."""
+
+import base64
+import re
+from datetime import UTC, datetime, timedelta, tzinfo
+from functools import lru_cache
+from typing import Annotated, Literal
+
+import msgspec
+from pydantic import BaseModel, ConfigDict, Field
+
+from whichroad.archive.selection import EARLIEST_MS, LATEST_MS, Cursor, Selection
+from whichroad.errors import InputError
+from whichroad.messages.zones import zone_named
+from whichroad.results.options import ResultOptions
+
+DEFAULT_JSON_ROWS = 1000
+MAX_PAGE_ROWS = 100_000
+
+_zone_named = lru_cache(64)(zone_named)
+Trip = Annotated[int | None, Field(ge=EARLIEST_MS, le=LATEST_MS, description="A trip's id.")]
+
+
+class Period(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    vehicle: str | None = Field(None, description="One vehicle's name. Default: all.")
+    start: str = Field("", alias="from", description="A date, an ISO 8601 time or epoch seconds.")
+    end: str = Field("", alias="to", description="The last date, or the first time that is left out.")
+    timezone: str = Field("UTC", description="The zone of days, and of times that name none.")
+
+    def zone(self) -> tzinfo:
+        return _zone_named(self.timezone)
+
+    def selection(self) -> Selection:
+        from_ms = _moment_ms("from", self.start, self.zone(), days_on=0) if self.start else EARLIEST_MS
+        to_ms = _moment_ms("to", self.end, self.zone(), days_on=1) if self.end else LATEST_MS
+        if from_ms >= to_ms:
+            raise InputError("from: must be before `to`")
+        return Selection(self.vehicle, from_ms=from_ms, to_ms=to_ms)
+
+
+class Paged(Period):
+    format: Literal["json", "csv", "geojson"] = "json"
+    limit: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_PAGE_ROWS,
+        description=f"Rows. Default: {DEFAULT_JSON_ROWS} as JSON, otherwise all.",
+    )
+    cursor: str = Field("", description="Where to go on; follow `next` or the Link header.")
+
+    def selection(self) -> Selection:
+        period = super().selection()
+        cursor = _decode_cursor(self.cursor) if self.cursor else Cursor()
+        return Selection(period.vehicle, getattr(self, "trip", None), period.from_ms, period.to_ms, cursor)
+
+
+class VehicleQuery(Paged):
+    camera: Literal["ignored"] | None = Field(None, description="Only vehicles whose camera is ignored.")
+
+
+class DistanceQuery(Paged):
+    units: Literal["km", "mi"] = "km"
+
+    def options(self) -> ResultOptions:
+        return ResultOptions(self.units, self.zone())
+
+
+class MileageQuery(DistanceQuery):
+    per: Literal["day", "period"] = Field("day", description="`period` adds the days up.")
+
+
+class TripQuery(DistanceQuery):
+    trip: Trip = None
+
+
+class FixQuery(Paged):
+    trip: Trip = None
+
+
+class StretchQuery(FixQuery):
+    line: Literal["route", "runner_up"] = Field(
+        "route", description="`runner_up` gives only contested stretches, drawn as the route that lost."
+    )
+
+
+def encode_cursor(cursor: Cursor) -> str:
+    return base64.urlsafe_b64encode(msgspec.msgpack.encode(cursor)).decode().rstrip("=")
+
+
+def _decode_cursor(text: str) -> Cursor:
+    try:
+        cursor = msgspec.msgpack.decode(base64.urlsafe_b64decode(text + "=="), type=Cursor)
+        if EARLIEST_MS <= cursor.key_ms <= LATEST_MS and 0 <= cursor.skip <= LATEST_MS:
+            return cursor
+    except (ValueError, msgspec.DecodeError):
+        pass
+    raise InputError("cursor: not one that this API gave; follow `next` unchanged, or leave it out")
+
+
+def _moment_ms(name: str, text: str, zone: tzinfo, days_on: int) -> int:
+    """A date alone stands for the midnight `days_on` days after its start."""
+    try:
+        if re.fullmatch(r"\d{4}-\d\d-\d\d|(19|20)\d{6}", text):
+            moment = datetime.fromisoformat(text) + timedelta(days_on)
+        elif re.fullmatch(r"\d{1,11}(\.\d+)?", text):  # more digits are surely milliseconds
+            moment = datetime.fromtimestamp(float(text), UTC)
+        else:
+            moment = datetime.fromisoformat(text)
+        return round(moment.replace(tzinfo=moment.tzinfo or zone).timestamp() * 1000)
+    except (ValueError, OverflowError):
+        raise InputError(
+            f"{name}: {text[:40]!r} is not a time; give 2026-03-01, 2026-03-01T08:00:00Z or epoch seconds, "
+            "with a + written as %2B"
+        ) from None

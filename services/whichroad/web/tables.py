@@ -1,0 +1,49 @@
+"""The columns that the API gives for vehicles and trips. The other tables are those of `match`."""
+
+import polars as pl
+
+from whichroad.messages.observations import SCENE_LABELS
+from whichroad.messages.routes import Camera, RoadClass, Status
+from whichroad.results.options import ResultOptions
+from whichroad.results.text import iso_time, label, names_of
+
+_CAMERA = label(pl.col("camera").fill_null(Camera.NONE.value), names_of(Camera)).alias("camera")
+
+
+def vehicle_rows(vehicles: pl.DataFrame) -> pl.DataFrame:
+    return vehicles.select(
+        "vehicle",
+        iso_time(pl.col("time_ms")).alias("time"),
+        "lat",
+        "lon",
+        pl.col("speed_mps").round(2),
+        pl.col("heading_deg").round(1).alias("heading"),
+        label(pl.col("status"), names_of(Status)).alias("status"),
+        pl.col("way_id").replace(0, None),
+        "name",
+        label(pl.col("road_class"), names_of(RoadClass)).alias("road_class"),
+        pl.col("p_motorway").round(4),
+        pl.col("road_lat", "road_lon").round(6),
+        label(pl.col("scene"), SCENE_LABELS).alias("scene"),
+        iso_time(pl.col("scene_ms")).alias("scene_time"),
+        _CAMERA,
+        iso_time(pl.col("received_ms")).alias("received"),
+    )
+
+
+def trip_rows(trips: pl.DataFrame, options: ResultOptions) -> pl.DataFrame:
+    mm_per_unit = 1000 * options.metres_per_unit
+    return trips.select(
+        "vehicle",
+        "trip",
+        iso_time(pl.col("start_ms")).alias("start"),
+        iso_time(pl.col("end_ms")).alias("end"),
+        *(
+            (pl.col(f"{name}_mm") / mm_per_unit).round(3).alias(f"{name}_{options.units}")
+            for name in ("distance", "motorway")
+        ),
+        pl.col("fix_count").alias("fixes"),
+        _CAMERA,
+        pl.col("map", "model").replace("", None),
+        "revision",
+    )

@@ -1,0 +1,155 @@
+"""What real streams do: repeat, jump, come late and carry wrong clocks."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support.ascii_map import MOTORWAY, RAMP, START_MS, STREET, AsciiMap, ended, seeing
+from tests.support.tables import assert_same
+from tests.support.told import Told
+from whichroad.messages.observations import ROLLOVER_MS, Kind, Observations
+from whichroad.messages.routes import Status
+from whichroad.stages.reconciler.settling import LONGEST_WAIT_MS, REORDER_MS
+
+DRAWING = """
+A----------B------------------------------C----------D
+            E---------G--------H---------F
+                      |        |
+                      I--------J
+"""
+WAYS = {"ABCD": MOTORWAY, "BE": RAMP, "FC": RAMP, "EGHF": STREET, "GIJH": STREET}
+ROUTE = ["ABCD", "BE", "EGHF", "GIJH", "EGHF", "FC", "ABCD"]
+HOUR_MS = 3_600_000
+
+
+@pytest.fixture(scope="module")
+def town(tmp_path_factory):
+    return AsciiMap(tmp_path_factory.mktemp("town"), DRAWING, WAYS, cell_m=(400, 60))
+
+
+@pytest.fixture(scope="module")
+def track(town):
+    return seeing(town.drive("ABEGIJHFCD", noise_m=8, speed_mps=15, end=False), "road", slice(70, 230, 3))
+
+
+@pytest.fixture(scope="module")
+def clean(town, track):
+    told = Told(town, ended(track))
+    assert told.ways == ROUTE
+    return told
+
+
+def inserted(track, row, **columns):
+    extra = track[row : row + 1].with_columns(**{name: np.array([value]) for name, value in columns.items()})
+    return Observations.concat([track[: row + 1], extra, track[row + 1 :]])
+
+
+def tick(now_ms):
+    return Observations.of(1, kind=Kind.TICK, received_ms=now_ms)
+
+
+@pytest.mark.parametrize("batch_rows", [1, 7])
+def test_the_size_of_batches_changes_nothing(town, track, clean, batch_rows):
+    told = Told(town, ended(track), batch_rows)
+    assert_same(told.fixes, clean.fixes)
+    assert_same(told.stretches, clean.stretches)
+    assert 0 < told.largest_state < 4096
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 2**32), st.sampled_from([1, 7, 2000]))
+def test_disorder_within_the_window_changes_no_final_route(town, track, clean, seed, batch_rows):
+    delays = np.random.default_rng(seed).uniform(0, REORDER_MS, len(track))
+    told = Told(town, ended(track[np.argsort(track.time_ms + delays)]), batch_rows)
+    assert_same(told.stretches, clean.stretches)
+
+
+def test_duplicates_are_counted_and_change_nothing(town, track, clean):
+    told = Told(town, ended(track[np.repeat(np.arange(len(track)), 2)]))
+    assert_same(told.stretches, clean.stretches)
+    assert told.routes.set_aside.status.tolist() == [Status.DUPLICATE] * len(track)
+
+
+@pytest.mark.parametrize(
+    ("columns", "status"),
+    [
+        ({"lat": 0.0, "lon": 0.0, "time_ms": START_MS + 51_000}, Status.INVALID_POSITION),
+        ({"lat": 91.0, "time_ms": START_MS + 51_000}, Status.INVALID_POSITION),
+        ({"time_ms": START_MS + 20 * 365 * 24 * HOUR_MS}, Status.BAD_TIME),
+        ({"time_ms": -5}, Status.BAD_TIME),
+    ],
+)
+def test_an_impossible_fix_is_set_aside_and_blocks_nothing(town, track, clean, columns, status):
+    told = Told(town, ended(inserted(track, 10, **columns)), 7)
+    assert_same(told.stretches, clean.stretches)
+    assert told.routes.set_aside.status.tolist() == [status]
+
+
+def test_one_time_hours_ahead_does_not_make_the_rest_late(town, track, clean):
+    told = Told(town, ended(inserted(track, 10, time_ms=START_MS + 5 * HOUR_MS)), 1)
+    assert not told.rejects
+    assert told.metres == pytest.approx(clean.metres, abs=1)
+
+
+@pytest.mark.parametrize("degrees", [0.01, 3.0])
+def test_a_jump_adds_no_distance(town, track, clean, degrees):
+    lat = track.lat.copy()
+    lat[30] += degrees
+    told = Told(town, ended(track.with_columns(lat=lat)))
+    assert (told.ways, told.fixes.status[30]) == (ROUTE, Status.JUMP)
+    assert told.metres == pytest.approx(clean.metres, abs=5)
+
+
+def test_a_gps_week_rollover_is_mended_and_counted(town, track, clean):
+    rolled = np.arange(len(track)) >= 100
+    stream = ended(track)
+    told = Told(town, stream.with_columns(time_ms=stream.time_ms - ROLLOVER_MS * np.append(rolled, False)))
+    assert_same(told.stretches, clean.stretches)
+    assert told.routes.answers.rolled_over.sum() == rolled.sum()
+
+
+@pytest.mark.parametrize("batch_rows", [1, 2000])
+def test_a_block_hours_late_fills_its_gap_and_no_metre_counts_twice(town, track, clean, batch_rows):
+    late = (np.arange(len(track)) > 90) & (np.arange(len(track)) < 200)
+    on_time = ended(track[~late])
+    assert "GIJH" not in Told(town, on_time).ways
+    block = track[late].with_columns(received_ms=track.received_ms[late] + 5 * HOUR_MS)
+    told = Told(town, Observations.concat([on_time, block]), batch_rows)
+    assert (told.ways, told.fixes.time_ms.tolist()) == (ROUTE, track.time_ms.tolist())
+    assert told.metres == pytest.approx(clean.metres, abs=30)
+
+
+def test_a_fix_that_fits_no_gap_is_rejected_as_too_late(town, track, clean):
+    stray = track[20:21].with_columns(time_ms=track.time_ms[20:21] + 1)
+    told = Told(town, Observations.concat([ended(track), stray]))
+    assert [reject.reason for reject in told.rejects] == ["too_late"]
+    assert_same(told.stretches, clean.stretches)
+
+
+def test_a_tick_publishes_a_quiet_vehicles_tail_and_changes_no_final_route(town, track, clean):
+    paused = Observations.concat([track[:100], tick(track.received_ms[99] + HOUR_MS)])
+    assert Told(town, paused, 1).fixes.time_ms.tolist() == track.time_ms[:100].tolist()
+    resumed = Told(town, Observations.concat([paused, ended(track[100:])]), 1)
+    assert_same(resumed.stretches, clean.stretches)
+
+
+def test_state_expires_a_day_after_the_vehicle_went_quiet(town, track):
+    ticks = [tick(track.received_ms[-1] + hours * HOUR_MS) for hours in (1, 24, 26)]
+    assert Told(town, Observations.concat([track, *ticks[:2]]), 1).state
+    told = Told(town, Observations.concat([track, *ticks]), 1)
+    assert (told.state, told.ways) == ({}, ROUTE)
+
+
+def test_the_wait_for_a_final_answer_is_bounded(tmp_path):
+    drawing = "A----------B\n1----------2\nC----------D"
+    town = AsciiMap(tmp_path, drawing, {"AB": STREET, "CD": STREET}, cell_m=(3000, 5))
+    undecidable = town.drive("12", every_s=10, end=False)
+    for rows in range(80, len(undecidable), 9):
+        final_ms = Told(town, undecidable[:rows]).routes.spans.end_ms.max()
+        assert undecidable.time_ms[rows - 1] - final_ms <= LONGEST_WAIT_MS + REORDER_MS + 20_000
+
+
+def test_an_erased_vehicle_leaves_no_state(town, track):
+    erase = Observations.of(1, vehicle="van", kind=Kind.ERASE, received_ms=track.received_ms[-1])
+    assert Told(town, track, 50).state and not Told(town, Observations.concat([track, erase]), 50).state
