@@ -19,7 +19,7 @@ MAX_FEATURES = 4096  # 16 KB of float32
 
 @dataclass(frozen=True, eq=False)
 class Codebook(Stored):
-    """A blank image has NaN for features and zeros for its code."""
+    """An image that shows nothing (black, blank or blown out) has NaN features, and a code of all zeros."""
 
     descriptor: str  # the name it was trained under, such as "gist-sfv"
     pooling: Arrays  # a Pooler, left as arrays until an image comes, so that decoding needs no OpenCV
@@ -57,7 +57,7 @@ class Codebook(Stored):
         seen = np.isfinite(features).all(axis=1)
         codes = np.zeros((len(features), self.code_bytes), np.uint8)
         codes[seen] = self.quantiser.encode(features[seen])
-        codes[seen & is_blank(codes), -1] = 1  # zeros are reserved
+        codes[seen & is_blank(codes), -1] = 1  # all zeros would read as a blank image
         return codes
 
     def decode(self, codes: Codes) -> Floats:

@@ -55,7 +55,7 @@ class _CheckedCache(NullCache):
     allocates: bool
 
     def __post_init__(self) -> None:
-        # Read now, or a source that is upgraded under a running process would name the old code.
+        # Hashed at import: after an upgrade on disk, this process's old code must not take the new key.
         versions = f"{sys.implementation.cache_tag} {numba.__version__} {np.__version__}".encode()
         self._origin = hashlib.sha256(b"".join([versions, *map(Path.read_bytes, self.sources)])).hexdigest()
 
@@ -87,7 +87,7 @@ class _CheckedCache(NullCache):
 
 
 def _checksum(path: Path, code: bytes) -> bytes:
-    """It covers the name, so that no file passes for another."""
+    """The file's name is hashed too, so that a file copied over another fails the check."""
     return hashlib.sha256(path.name.encode() + code).digest()
 
 

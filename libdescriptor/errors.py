@@ -10,4 +10,4 @@ class OversizedError(DescriptorError):
 
 
 class UnavailableError(OSError):
-    """A package or a file of weights that a codebook needs is missing. No frame is to blame."""
+    """A package or a file of weights that a codebook needs is missing. The image itself may be good."""

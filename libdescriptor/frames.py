@@ -1,4 +1,4 @@
-"""The frame: a small upright JPEG with no metadata, which every edge makes in the same way."""
+"""The frame: a small upright JPEG with no metadata, made alike by the agent, gateway and `match`."""
 
 from pathlib import Path
 
@@ -39,12 +39,12 @@ def shrink(image: Image) -> bytes:
 def shrink_encoded(data: bytes) -> bytes:
     """The frame of a JPEG, PNG, WebP or BMP file, turned upright by its EXIF tag.
 
-    A frame comes back unchanged, so it is safe to call this at every hop.
+    Data that is already a frame comes back unchanged, so shrinking twice loses no quality.
     Raises DescriptorError for a corrupt image, and OversizedError for one past the limits above.
     """
     header = _checked_header(data)
     if _is_frame(header, data):
-        _decode(data, cv2.IMREAD_REDUCED_GRAYSCALE_8)  # the cheapest proof that it is whole
+        _decode(data, cv2.IMREAD_REDUCED_GRAYSCALE_8)  # the cheapest decoding that finds a corrupt file
         return data
     scale = _scale(header.width, header.height)
     # JPEG can be decoded straight to a half, a quarter or an eighth of its size, several times faster.

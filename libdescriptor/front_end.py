@@ -17,7 +17,7 @@ _MAX_WHITE_SHARE = 0.75
 
 @dataclass(frozen=True)
 class FrontEnd:
-    """The whole frame, stretched to one size: what lies beside the road is at the edges."""
+    """Stretches the whole frame to one size. Cropping would lose the roadside, which tells scenes apart."""
 
     width: int
     height: int

@@ -1,4 +1,7 @@
-"""An image's size from its header, so that a huge one is refused before any pixel is decoded."""
+"""An image's size from its header, so that a huge one is refused before any pixel is decoded.
+
+Pillow's `Image.open` also parses metadata: it refuses good pixels for a bad tag, and its work is unbounded.
+"""
 
 import struct
 from typing import NamedTuple

@@ -54,7 +54,7 @@ class Pooler:
             require(names.ndim == 1 and names.size, "list of parts")
             parts = (_part(str(name), within(str(n), arrays)) for n, name in enumerate(names))
             return cls(from_arrays(FrontEnd, within("front_end", arrays)), tuple(parts))
-        except DescriptorError as error:  # which would be taken for a fault of the image
+        except DescriptorError as error:  # callers would blame a DescriptorError on the image
             raise UnavailableError(
                 f"this build cannot run the codebook's descriptor ({error}); upgrade it, or use another model"
             ) from None

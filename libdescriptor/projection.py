@@ -26,9 +26,9 @@ class Standardisation:
 
 @dataclass(frozen=True, eq=False)
 class Projection:
-    """Standardisation, then principal components, then the length of what those leave out.
+    """Standardisation, then principal components, then the remainder: the length of the residual.
 
-    Without the last, an image unlike any in training would project to near the mean, and look ordinary.
+    Without the remainder, an image unlike any in training would project near the mean and look ordinary.
     """
 
     standardisation: Standardisation

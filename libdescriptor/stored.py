@@ -61,7 +61,7 @@ class Stored:
     def from_bytes(cls, data: bytes) -> Self:
         """Raises DescriptorError unless `data` is whole, and of this class and format version.
 
-        Only a failed check of the data raises it, so a fault of this code is never blamed on a file.
+        Other exceptions pass through, so that a bug in this code is not reported as a corrupt file.
         """
         what = cls.__name__.lower()
         arrays = _unpack(data, what)
@@ -76,7 +76,7 @@ class Stored:
 
 
 def require(condition: object, what: str) -> None:
-    """For the checks that keep an inconsistent file away from the kernels."""
+    """Raises DescriptorError unless `condition` holds. Kernels check no bounds, so files are checked here."""
     if not condition:
         raise DescriptorError(f"inconsistent {what}")
 

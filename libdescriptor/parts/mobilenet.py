@@ -29,7 +29,7 @@ _IMAGENET_DEVIATION = 255 * np.array([0.229, 0.224, 0.225], np.float32).reshape(
 
 @dataclass(frozen=True)
 class MobileNet:
-    """The square roots of the last layer's mean activations, which sum to 1 before the root."""
+    """The last layer's mean activations, scaled to sum to 1 and square-rooted (the Hellinger map)."""
 
     repository: str = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
     sha256: str = "7a7102ec18f62bbfb555b6fe829bbb5af749516b84174926c29ffdfdfc03aec4"
@@ -47,9 +47,8 @@ class MobileNet:
 
     def activations(self, rgb: Image) -> Floats:
         planes = (rgb.transpose(2, 0, 1).astype(np.float32, order="C") - _IMAGENET_MEAN) / _IMAGENET_DEVIATION
-        return np.asarray(
-            _session(self.repository, self.sha256).run(None, {"image": planes[None]})[0]
-        ).ravel()
+        (means,) = _session(self.repository, self.sha256).run(None, {"image": planes[None]})
+        return np.asarray(means).ravel()
 
 
 @cache
@@ -92,7 +91,7 @@ class _Graph:
         return self._add("Add", flow, source) if stride == 1 else flow
 
     def _convolution(self, source: str, name: str, norm: str, stride: int, relu: bool = True) -> str:
-        """With its batch normalisation folded in."""
+        """The convolution `name`, with the batch normalisation `norm` folded into its weights."""
         kernel = self._weights[f"{name}.weight"]
         gain, bias, mean, variance = (
             self._weights[f"{norm}.{what}"] for what in ("weight", "bias", "running_mean", "running_var")

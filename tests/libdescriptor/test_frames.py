@@ -70,6 +70,14 @@ def test_exif_rotation_is_applied_and_metadata_dropped(size):
     assert b"Exif" not in frame
 
 
+@pytest.mark.parametrize("tag", [b"ICC_PROFILE\0", b"MPF\0broken index"])
+def test_damaged_metadata_costs_no_pixels(tag, recwarn):
+    jpeg = encoded(red_corner(700, 500))
+    tagged = jpeg[:2] + b"\xff\xe2" + struct.pack(">H", len(tag) + 2) + tag + jpeg[2:]
+    assert shrink_encoded(tagged) == shrink_encoded(jpeg)
+    assert not recwarn
+
+
 def test_a_huge_image_is_refused_from_its_header_alone():
     header = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", 30_000, 30_000)
     with pytest.raises(OversizedError, match=r"30000x30000.*64 megapixels"):

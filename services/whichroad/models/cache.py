@@ -1,7 +1,7 @@
 """Models in Redis under their content hash, with a copy in each process.
 
-An activation is a codebook, a model and a rank, and the highest rank is in force. Two lists of them merge by
-keeping the higher ranks, so any process can restore Redis after a flush and none can roll another back.
+An activation says which model reads a codebook, and the one with the highest rank (its time) is used. Merging
+keeps the higher rank, so any process can restore Redis after a flush, and none can undo a later activation.
 """
 
 import logging
@@ -20,7 +20,7 @@ from whichroad.runtime import metrics
 from whichroad.runtime.clock import now_ms
 from whichroad.stages.classifier.model import Model
 
-FRAMES = ""  # stands for a codebook where a frame names none
+FRAMES = ""  # in place of a codebook id: the key of the model for frames that name no codebook
 SYNC_EVERY_S = 1.0
 _TIMEOUT_S = 3
 
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 class Activation(NamedTuple):
-    rank: int  # when it was made, in ms; 0 for a model that is in force for want of any other
+    rank: int  # when it was made, in ms; 0 for a fallback that nobody activated, which any activation beats
     model: str
 
 
@@ -49,7 +49,7 @@ class ModelCache:
         self._changing, self._syncing = RLock(), RLock()
 
     def seed(self, models: Mapping[str, Model]) -> None:
-        """This process's own models, by name. The first is the one for frames. An activation beats them."""
+        """Register this process's own models, by name, as fallbacks. The first also describes frames."""
         for name, model in models.items():
             self._copies[model.id], self._names[model.id] = model, name
             self.learn({key: Activation(0, model.id) for key in (model.codebook.id, FRAMES)})
@@ -66,7 +66,7 @@ class ModelCache:
 
     @property
     def active(self) -> Mapping[str, Activation]:
-        """By codebook, as last heard."""
+        """The activation of each codebook id, as of the last sync. It does not reach Redis."""
         return self._active
 
     def model(self, model_id: str) -> Model:
@@ -84,7 +84,7 @@ class ModelCache:
         return self._copies[model_id]
 
     def publish(self, model: Model, name: str) -> None:
-        """It comes into force only for a codebook that has no model yet."""
+        """Store a model. It is used without being activated only if its codebook has no model yet."""
         with self._reaching_redis():
             self._redis.set(self._key(model.id), model.to_bytes())
             self._redis.hset(self._names_key, model.id, name)
@@ -92,7 +92,7 @@ class ModelCache:
                 self._redis.zadd(self._ranks_key, {f"{model.codebook.id}:{model.id}": 0}, nx=True)
 
     def activate(self, model: Model) -> None:
-        """For its codebook's descriptors, and for frames."""
+        """Use this model from now on, for its codebook's descriptors and for frames that name none."""
         with self._reaching_redis():
             rank = max([now_ms(), *(it.rank + 1 for it in self._stored_activations().values())])
             self._redis.zadd(
@@ -100,12 +100,12 @@ class ModelCache:
             )
 
     def published(self) -> dict[str, str]:
-        """Names by id."""
+        """The name of each model in Redis, by its id."""
         with self._reaching_redis():
             return {key.decode(): name.decode() for key, name in self._redis.hgetall(self._names_key).items()}
 
     def sync(self) -> None:
-        """Learn Redis's activations and copy their models, and give it whatever it has lost."""
+        """Take newer activations from Redis, and write back the activations and models that it lost."""
         with self._syncing, self._reaching_redis():
             stored = self._stored_activations()
             self.learn(stored)
@@ -126,12 +126,12 @@ class ModelCache:
                 self._redis.zadd(self._ranks_key, lost, gt=True)
 
     def first_sync(self) -> None:
-        """Before the first batch, so that it meets the model in force. `keep_syncing` logs an outage."""
+        """Call it before the first batch, so that this gets the active model. An outage is ignored."""
         with suppress(Unavailable):
             self.sync()
 
     def for_recording(self) -> dict[str, bytes]:
-        """The models in force by id, with the one for frames first. None if Redis cannot tell."""
+        """The active models' files by id, with the one for frames first. Empty if Redis is down."""
         try:
             with self._reaching_redis():
                 active = sorted(self._stored_activations().items())
@@ -141,7 +141,7 @@ class ModelCache:
             return {}
 
     def keep_syncing(self, service: str, stop: Event) -> None:
-        """Run it in a thread, so that a Redis that hangs delays no batch."""
+        """Sync until `stop`. Run it in a thread, so that a Redis that hangs delays no batch."""
         trouble = ""
         while True:
             was, is_up = trouble, False
@@ -176,7 +176,7 @@ class ModelCache:
 
 
 def _report_change(before: Mapping[str, Activation], after: Mapping[str, Activation]) -> None:
-    """At the moment of the change, since operators watch this metric to know that a roll-back has arrived."""
+    """Update the model metric at once: operators watch it to know that a roll-back has arrived."""
     for codebook, new in after.items():
         old = before.get(codebook)
         if old is None or old.model != new.model:

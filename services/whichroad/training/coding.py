@@ -40,7 +40,7 @@ def fit_code(pooled: Floats, code_bytes: int, quantiser: str, alike: bool, seed:
 
 
 def fit_standardisation(pooled: Floats, *, alike: bool = False) -> Standardisation:
-    """`alike` components share one unit, and so one deviation: scaling each would magnify the rare ones."""
+    """With `alike`, all components share one deviation: their own would magnify those seldom active."""
     variances = pooled.var(axis=0, dtype=np.float64)
     floor = 1e-8 * variances.mean() + 1e-20
     deviations = np.sqrt(np.maximum(np.full_like(variances, variances.mean()) if alike else variances, floor))
@@ -56,7 +56,7 @@ def paper_code(
 def pca_code(pooled: Floats, standardisation: Standardisation, code_bytes: int, seed: int) -> Code:
     projection = _fit_projection(pooled, standardisation, code_bytes * 8 // _PCA_BITS, seed)
     deviations = projection(pooled).std(axis=0)
-    deviations[-1] = deviations.max()  # unfamiliar images leave far more out than those in training
+    deviations[-1] = deviations.max()  # the remainder: far larger for an unfamiliar image
     half_widths = np.asarray(_PCA_HALF_WIDTH * np.maximum(deviations, 1e-3), np.float32)
     return projection, ScalarQuantiser(_PCA_BITS, half_widths)
 
@@ -76,8 +76,8 @@ def product_code(pooled: Floats, standardisation: Standardisation, code_bytes: i
 def _fit_projection(pooled: Floats, standardisation: Standardisation, size: int, seed: int) -> Projection:
     """Components that the data cannot support are zero, so that the code keeps its length.
 
-    Rows that the components were fitted to leave less out than new ones will. Keeping the last quarter apart
-    shows the classifier both kinds, or it would take every new image for an unfamiliar one.
+    PCA leaves a smaller residual on its own rows than on new ones, so it is fitted on three quarters of them.
+    The classifier then sees realistic residuals too, and does not call every new image unknown.
     """
     standard = standardisation(pooled[: len(pooled) * 3 // 4])
     components = np.zeros((size - 1, standard.shape[1]), np.float32)

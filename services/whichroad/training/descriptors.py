@@ -18,7 +18,7 @@ FitPart = Callable[[Sequence[Image], int], Part]  # sample images and a seed
 class Descriptor:
     front_end: FrontEnd
     parts: tuple[FitPart, ...]
-    alike: bool = False  # whether all components are in one unit
+    alike: bool = False  # all components are in one unit, so they are standardised by one deviation
 
     def fit(self, frames: Sequence[bytes], seed: int) -> Pooler:
         images = [self.front_end(frame) for frame in frames]

@@ -24,7 +24,6 @@ _MAX_TUNING_ROWS = 2400
 _USUAL_SLOPE = 1.5
 _SLOPE_DEVIATION = 0.15  # of one class's slope from the others'
 _FAMILIAR_QUANTILE = 0.98
-_FAMILIAR_ROOM = 1.0
 
 
 def fit_classifier(
@@ -101,11 +100,11 @@ def fit_calibration(scores: Scores, evidence: Scores, prior: Scores) -> Calibrat
 
 
 def fit_familiarity(vectors: Floats, splits: Sequence[tuple[Rows, Rows]]) -> Familiarity:
-    """Sized on held-out drives, which lie further out than those it was fitted to."""
+    """An ellipsoid around the vectors, sized on held-out drives, which lie further out than fitted ones."""
     whole = _ellipsoid(vectors)
     distances = [_ellipsoid(vectors[training]).distances(vectors[held]) for training, held in splits]
     reach = np.quantile(np.concatenate(distances or [whole.distances(vectors)]), _FAMILIAR_QUANTILE)
-    return Familiarity(whole.centre, whole.whitening / np.float32(_FAMILIAR_ROOM * max(reach, 1)))
+    return Familiarity(whole.centre, whole.whitening / np.float32(max(reach, 1)))
 
 
 def _ellipsoid(vectors: Floats) -> Familiarity:
@@ -117,7 +116,7 @@ def _ellipsoid(vectors: Floats) -> Familiarity:
 
 
 def _evidence(targets: Targets, labels: Names, groups: Names) -> Scores:
-    """Images of one class from one drive share their mistakes, so n of them count as the square root of n."""
+    """Each row's weight by class. n images of one class and drive err together, so they weigh sqrt(n)."""
     _, cell, sizes = np.unique(
         np.column_stack([labels, groups]), axis=0, return_inverse=True, return_counts=True
     )

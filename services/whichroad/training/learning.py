@@ -19,15 +19,15 @@ _HELD_OUT_SHARE = 0.3
 _MIN_HELD_OUT = 5  # examples of a class, to judge it
 _MAX_JUDGED = 50_000
 _DRAWS = 50
-_ALSO_LOCAL = "settlement"  # the map does not tell it from a country road
+_ALSO_LOCAL = "settlement"  # the map labels towns LOCAL too, so this answer counts as LOCAL
 
 
 @dataclass(frozen=True)
 class Errors:
-    """Shares of the held-out views. An unknown scene is a coin toss between highway and local."""
+    """Error rates on the held-out views. An unknown scene counts as half a highway-or-local error."""
 
     highway_or_local: float  # the mean of the two classes' error rates
-    missed: dict[str, float]  # by label: the likeliest scene is another
+    missed: dict[str, float]  # by label: the share of its views that were called something else
 
     @property
     def mean_missed(self) -> float:
@@ -103,7 +103,7 @@ def _fit(
 
 
 def _hold_out(data: Labelled, seed: int) -> tuple[str, Column, Column]:
-    """The first random split that leaves enough of both kinds of road on both sides."""
+    """The unit, each row's group, and the held-out rows: a split with both kinds of road on each side."""
     random = np.random.default_rng(seed)
     for unit, groups in (("vehicles", data.vehicles), ("trips", data.trips.astype(str))):
         names, group = np.unique(groups, return_inverse=True)

@@ -23,30 +23,30 @@ from whichroad.stages.reconciler import Reconciler
 
 HIGHWAY, LOCAL, TUNNEL, TOLL_BOOTH = "highway", "road", "tunnel", "toll_booth"
 
-_DOUBT = 0.01  # the most that GPS may give to the other kind of road
+_DOUBT = 0.01  # a fix is labelled only if GPS gives the other kind of road at most this probability
 _AT_BOOTH_M, _CLEAR_OF_BOOTH_M = 30, 150
 _LONG_TUNNEL_M = 150  # GPS cannot say whether a frame was taken inside a shorter one
-_LEAST_AGREEMENT = 0.9  # among the labels of one code, which a frozen camera repeats everywhere
+_LEAST_AGREEMENT = 0.9  # of one code's labels; a frozen camera repeats a code on all kinds of road
 _VIEW_COLUMNS = pl.Schema({"vehicle": pl.String, "time_ms": pl.Int64, "code": pl.Binary})
 
 
 @dataclass(frozen=True)
 class Labelled:
-    """Distinct codes, so that no frame can be on both sides of a split."""
+    """Codes with their labels. Each code appears once, so no frame can be on both sides of a split."""
 
     codes: Codes
     labels: Column
     vehicles: Column
     trips: Column  # numbered across all vehicles
-    views: int  # of the codebook, labelled or not
-    other_views: Counter[str]  # by their codebook
+    views: int  # how many views of the model's codebook were read, labelled or not
+    other_views: Counter[str]  # how many of each other codebook
 
     def __len__(self) -> int:
         return len(self.labels)
 
 
 class _Blindfold:
-    """A stage that keeps the descriptors for itself, and passes each view on as an unknown scene."""
+    """A stage that collects the descriptors and hides their scenes, so that GPS alone decides the route."""
 
     def __init__(self, codebook: Codebook) -> None:
         self._codebook = codebook
@@ -68,7 +68,7 @@ class _Blindfold:
 
 
 def label_by_map(batches: Iterable[Observations], road_map: RoadMap, model: Model) -> Labelled:
-    """Only the model's codebook is used: what its classifier or the recorded one saw never gets in."""
+    """Only the model's codebook is used. No classifier sways the routes, or it would confirm itself."""
     extractor, encoder, _ = camera_stages(model)
     blindfold = _Blindfold(model.codebook)
     pipeline = Pipeline([extractor, encoder, blindfold], Reconciler(road_map))

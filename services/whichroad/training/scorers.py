@@ -34,7 +34,7 @@ class SvmSettings:
         gamma = self.sharpness / max(points.var(axis=0).sum(), 1)
         weights, intercepts = one_versus_rest(rbf_kernel(points, gamma=gamma), targets, self.cost)
         used = np.asarray(weights.any(axis=1))
-        used[0] = True  # for the case where no class could be fitted
+        used[0] = True  # an Svm needs a support vector, even if no class could be fitted
         return Svm(float(grid_step), float(gamma), points[used].astype(np.int16), weights[used], intercepts)
 
 
@@ -66,10 +66,8 @@ def one_versus_rest(kernel: Scores, targets: Targets, cost: float) -> tuple[Scor
     for column, wanted in enumerate(targets.T):
         if 0 < wanted.sum() < len(wanted):
             machine = SVC(C=cost, kernel="precomputed").fit(kernel, wanted)
-            weights[machine.support_, column], intercepts[column] = (
-                machine.dual_coef_[0],
-                machine.intercept_[0],
-            )
+            weights[machine.support_, column] = machine.dual_coef_[0]
+            intercepts[column] = machine.intercept_[0]
     return weights, intercepts
 
 

@@ -85,7 +85,7 @@ def train(examples: Sequence[Example], recipe: Recipe, progress: Progress = QUIE
 
 
 def fit_pooler(descriptor: Descriptor, shuffled: Sequence[Example], seed: int, progress: Progress) -> Pooler:
-    """From the first readable images. Bad ones are reported later, when all are read."""
+    """Fit the descriptor's vocabularies on the first readable images. Bad ones are reported later."""
     progress.advance("vocabulary", 0, 1)
     frames = [
         frame for _, frame in islice(map_frames(lambda _, frame: frame, shuffled, QUIET), _VOCABULARY_IMAGES)

@@ -12,7 +12,7 @@ PLACEMENTS = ("random", "density", "both")
 _WINDOWS = 10
 _SIDE = 3**-0.5  # each covers a third of the image
 _POSITIONS = 12  # along each axis
-_COVERED_WEIGHT = 0.7  # without a discount, all ten would sit on the densest spot
+_COVERED_WEIGHT = 0.7  # discounts covered keypoints, or every window would sit on the densest spot
 
 
 def place_windows(keypoints: Keypoints, placement: str, seed: int) -> Floats:

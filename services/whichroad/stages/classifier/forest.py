@@ -8,7 +8,7 @@ from libdescriptor.stored import Doubles, Floats, Int32s, require
 from whichroad.stages.classifier.svm import Scores
 
 _BLOCK_ROWS = 256
-_LEAST_SHARE = 0.01  # no vote at all is weak evidence, not proof
+_LEAST_SHARE = 0.01  # added to each share, so that a class with no vote keeps a finite score
 
 
 @dataclass(frozen=True, eq=False)

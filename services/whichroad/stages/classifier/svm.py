@@ -57,7 +57,7 @@ class Svm:
 
 
 def on_grid(vectors: Floats, grid_step: float) -> Floats:
-    """Whole numbers of steps. A vector too long for the grid, far outside the training set, is shortened."""
+    """Round to whole grid steps. An outlier longer than MAX_GRID_LENGTH is scaled down to that length."""
     points = np.rint(np.ascontiguousarray(vectors) / np.float32(grid_step))
     for row in np.flatnonzero(squared_lengths(points) > MAX_GRID_LENGTH**2):
         points[row] = np.trunc(
