@@ -13,10 +13,11 @@ from benchmarks.fleet import fleet
 from benchmarks.measure import print_table
 from tests.support.brokers import Kafka, Redis
 from tests.support.services import Service, Services
+from whichroad.apps.stages import camera_stages
 from whichroad.messages.observations import Observations
 from whichroad.messages.stage import Step
 from whichroad.messages.topics import DESCRIPTORS, ENCODER, FEATURES, FRAMES, SCENES, Topic
-from whichroad.models.files import camera_stages, open_model
+from whichroad.models.files import scene_model
 from whichroad.runtime.clock import received_now
 from whichroad.runtime.kafka.bus import KafkaBus
 from whichroad.runtime.kafka.cluster import Cluster
@@ -111,7 +112,7 @@ def large_fleet(services: Services) -> list[list[object]]:
 
 
 def replicas(services: Services, count: int) -> list[object]:
-    rows = camera_stages(open_model("default"))[2](fleet(VEHICLES // 5, BACKLOG_FIXES), {}).output
+    rows = camera_stages(scene_model("default"))["classifier"](fleet(VEHICLES // 5, BACKLOG_FIXES), {}).output
     running = [services.start("reconciler") for _ in range(count)]
     share = DEFAULT_PARTITIONS / count
     for replica in running:

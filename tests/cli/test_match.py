@@ -101,7 +101,7 @@ def test_the_camera_wins_in_the_demo_on_each_of_five_seeds():
 
 
 @pytest.mark.parametrize(
-    ("module", "unwanted"), [("reconciler", "cv2"), ("agent.run", "sklearn"), ("cli.app", "numpy")]
+    ("module", "unwanted"), [("stages.reconciler", "cv2"), ("agent.run", "sklearn"), ("cli.app", "numpy")]
 )
 def test_a_process_loads_only_what_it_uses(module, unwanted):
     check = f"import sys, whichroad.{module}; sys.exit({unwanted!r} in sys.modules)"

@@ -1,6 +1,4 @@
-"""One suite for the three buses: a commit is whole, and what was not committed comes again."""
-
-from collections import deque
+"""One suite for both buses: a commit is whole, and what was not committed comes again."""
 
 import numpy as np
 import pytest
@@ -15,27 +13,6 @@ from whichroad.runtime.kafka.bus import KafkaBus
 from whichroad.runtime.kafka.publisher import Publisher
 from whichroad.runtime.kafka.reader import read
 from whichroad.runtime.log import Log, LogBus
-from whichroad.runtime.memory import MemoryBus
-
-
-class InMemory:
-    def __init__(self):
-        self.bus = MemoryBus(deque())
-
-    def put(self, batch):
-        self.bus.inbox.append(batch)
-
-    def restart(self):
-        self.bus = MemoryBus(**vars(self.bus))
-
-    def output(self):
-        return Observations.concat(list(self.bus.outbox))
-
-    def reasons(self):
-        return [reject.reason for reject in self.bus.rejects]
-
-    def close(self):
-        pass
 
 
 class OnDisk:
@@ -86,10 +63,9 @@ class OnKafka:
         return [record.value for records in read(self.cluster, [topic]) for record in records]
 
 
-@pytest.fixture(params=["memory", "log", "kafka"])
+@pytest.fixture(params=["log", "kafka"])
 def transport(request, tmp_path):
     made = {
-        "memory": InMemory,
         "log": lambda: OnDisk(tmp_path / "log.sqlite"),
         "kafka": lambda: OnKafka(request.getfixturevalue("cluster")),
     }[request.param]()

@@ -9,7 +9,7 @@ from tests.support.routes import T0, span
 from whichroad.messages.observations import Kind, Observations, View
 from whichroad.messages.routes import Answers, Routes, Status
 from whichroad.web import api
-from whichroad.web.server import OPERATOR_ONLY, create_app
+from whichroad.web.server import create_app
 from whichroad.web.tokens import Tokens
 
 TOKEN = "the-operator's-token"
@@ -31,7 +31,7 @@ def archive_app(archive, folder, road_map=None, **options):
         sent.append(batch)
 
     app = create_app(Tokens.open(folder, TOKEN))
-    app.include_router(api.routes(archive, road_map, erase, **options), dependencies=[OPERATOR_ONLY])
+    app.include_router(api.routes(archive, road_map, erase, **options))
     return app, sent
 
 

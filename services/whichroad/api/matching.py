@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 
 from whichroad.api.images import Descriptors, ModelChoice, Picture, describe, model_of
 from whichroad.errors import InputError
-from whichroad.messages.observations import ROLLOVER_MS, SCENE_LABELS, Kind, Observations, View
+from whichroad.messages.observations import SCENE_LABELS, Kind, Observations, View
 from whichroad.messages.routes import Evidence, Fixes, RoadClass, Routes, Status
 from whichroad.messages.table import Column
+from whichroad.messages.times import ROLLOVER_MS
 from whichroad.models.files import lookup_of, require_scenes
 from whichroad.roads import RoadMap, open_map
 from whichroad.runtime.clock import received_now

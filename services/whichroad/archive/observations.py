@@ -10,9 +10,9 @@ from whichroad.archive.bulk import upsert
 from whichroad.archive.database import Database
 from whichroad.archive.schema import QUARTER_HOUR_MS
 from whichroad.archive.selection import Selection
-from whichroad.ingest.recordings.recording import Recorded
 from whichroad.messages import wire
 from whichroad.messages.observations import Kind, Observations, View
+from whichroad.messages.recording import Recorded
 from whichroad.messages.topics import SCENES
 
 _ROWS_PER_FETCH = 2000

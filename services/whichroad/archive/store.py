@@ -1,7 +1,6 @@
 """The archive as its writers see it: routes in, old rows out, and erasure."""
 
 import logging
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
@@ -16,8 +15,9 @@ from whichroad.messages.observations import Kind, Observations
 from whichroad.messages.routes import Routes, Spans, Status
 from whichroad.messages.stage import State, Step
 from whichroad.messages.table import Column
+from whichroad.messages.times import DAY_MS
+from whichroad.runtime import clock
 
-DAY_MS = 24 * 3600 * 1000
 EXPIRY_INTERVAL_S = 600
 _TRIPS_PER_EXPIRY = 50  # in one transaction, so that writers never wait long
 
@@ -89,7 +89,7 @@ class Archive:
         """Expire now and then until `stop` is set. Run it in a thread of its own."""
         while not stop.is_set():
             try:
-                self.expire(time.time_ns() // 1_000_000)
+                self.expire(clock.now_ms())
             except Unavailable as error:
                 log.warning("Old rows stay until the next try: %s", error)
             stop.wait(EXPIRY_INTERVAL_S)

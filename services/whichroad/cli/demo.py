@@ -47,7 +47,8 @@ def _live_demo(vehicles: int, seed: int, port: int) -> None:
     from whichroad.runtime.process import keep_to_one_thread
 
     keep_to_one_thread()
-    from whichroad.cli.server import Site, run_everything
+    from whichroad.apps.serve import run_everything
+    from whichroad.apps.site import Site
     from whichroad.runtime.clock import now_ms
     from whichroad.simulation.demo import SIMULATED, demo_map_file
     from whichroad.simulation.live import LiveFleet

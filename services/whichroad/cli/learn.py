@@ -34,8 +34,8 @@ def learn(
     seed: Seed = 0,
 ) -> None:
     """Fit a classifier to the fleet's own cameras, labelled by the map where GPS alone is sure."""
-    from whichroad.ingest.recordings.playback import recorded_models
-    from whichroad.ingest.recordings.recording import Recording, is_recording
+    from whichroad.ingest.playback import recorded_models
+    from whichroad.messages.recording import Recording, is_recording
     from whichroad.models.files import model_file, open_model
     from whichroad.roads import open_map
     from whichroad.training import learning
@@ -61,9 +61,9 @@ def learn(
 def _batches(
     recordings: Sequence[Path], tracks: Sequence[Path], reading: ReadOptions, problems: Problems
 ) -> "Iterator[Observations]":
-    from whichroad.ingest.recordings.playback import Playback, playable_topic
-    from whichroad.ingest.recordings.recording import Recording
+    from whichroad.ingest.playback import Playback, playable_topic
     from whichroad.ingest.tracks.observations import read_tracks
+    from whichroad.messages.recording import Recording
 
     for recording in map(Recording, recordings):
         playback = Playback(recording, playable_topic(recording))

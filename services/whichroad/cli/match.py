@@ -52,23 +52,24 @@ def match(
     """Find the roads that tracks or footage followed, and write routes, mileage and a report."""
     from threadpoolctl import threadpool_limits
 
+    from whichroad.apps.match import routes_of
+    from whichroad.apps.stages import camera_stages
     from whichroad.ingest.tracks.observations import read_tracks
-    from whichroad.models.files import camera_stages, open_model
+    from whichroad.models.files import scene_model
     from whichroad.results import ResultWriter
     from whichroad.roads import open_map
     from whichroad.runtime.clock import received_now
-    from whichroad.runtime.parallel import routes_of, usable_cores
-    from whichroad.stages.reconciler import Reconciler
+    from whichroad.runtime.process import usable_cores
 
     options = result_options(units, day_zone, gpx, reading.timezone)
     _refuse_to_replace(tracks, out)
-    camera = camera_stages(open_model(model)) if reading.camera else ()
+    camera = camera_stages(scene_model(model)) if reading.camera else {}
     with reported() as problems, progress_bar() as advance, threadpool_limits(1):
         advance("Opening the map", 0, 0)
         road_map = open_map(map_file)
         with ResultWriter(out, options, road_map) as results:
             batches = map(received_now, read_tracks(tracks, reading, problems, in_words(advance, "Matching")))
-            for step in routes_of(batches, camera, lambda: Reconciler(road_map), threads or usable_cores()):
+            for step in routes_of(batches, camera, road_map, threads or usable_cores()):
                 results.add(step.output)
                 count_dropped_views(step.rejects, problems)
             results.close(lambda done, total: advance("Writing", done, total))

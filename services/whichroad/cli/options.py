@@ -1,13 +1,12 @@
 """Options that several commands share. Each is also an environment variable."""
 
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from whichroad.cli.gathering import gathers
-from whichroad.errors import InputError
+from whichroad.messages.times import parse_time
 
 if TYPE_CHECKING:
     from whichroad.runtime.kafka.cluster import Cluster
@@ -68,20 +67,13 @@ MetricsHost = Annotated[
 
 
 def milliseconds(text: str | None, option: str) -> int | None:
-    """A time in ISO 8601, which is in UTC unless it gives an offset."""
-    if text is None:
-        return None
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise InputError(f"{option}: {text!r} is no time; write it like 2026-03-02T08:00:00Z") from None
-    return round(1000 * moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+    return None if text is None else parse_time(text, option)
 
 
-def _cluster(kafka: Kafka = DEFAULT_KAFKA, topic_prefix: TopicPrefix = DEFAULT_TOPIC_PREFIX) -> "Cluster":
+def cluster_of(kafka: Kafka = DEFAULT_KAFKA, topic_prefix: TopicPrefix = DEFAULT_TOPIC_PREFIX) -> "Cluster":
     from whichroad.runtime.kafka.cluster import Cluster
 
     return Cluster.from_environment(kafka, topic_prefix)
 
 
-uses_kafka = gathers("cluster", _cluster)
+uses_kafka = gathers("cluster", cluster_of)

@@ -14,7 +14,7 @@ from whichroad.cli.results import DayZone, Gpx, Units, print_outcome, result_opt
 from whichroad.errors import InputError
 
 if TYPE_CHECKING:
-    from whichroad.ingest.recordings.playback import Playback
+    from whichroad.ingest.playback import Playback
     from whichroad.runtime.kafka.cluster import Cluster
 
 _FLUSH_EVERY_S = 2
@@ -37,7 +37,7 @@ def record(
     from contextlib import closing
     from itertools import chain
 
-    from whichroad.ingest.recordings.recording import Recorded, RecordingWriter
+    from whichroad.messages.recording import Recorded, RecordingWriter
     from whichroad.messages.topics import DEAD_LETTERS, TOPICS
     from whichroad.models.cache import ModelCache
     from whichroad.runtime.kafka.reader import read
@@ -93,8 +93,8 @@ def replay(
     gpx: Gpx = False,
 ) -> None:
     """Play a recording in this process with --out, or else into topics of its own on Kafka."""
-    from whichroad.ingest.recordings.playback import Playback, playable_topic
-    from whichroad.ingest.recordings.recording import Recording
+    from whichroad.ingest.playback import Playback, playable_topic
+    from whichroad.messages.recording import Recording
     from whichroad.models.files import open_model
 
     if live and (out or model):
@@ -109,19 +109,18 @@ def replay(
     elif map_file is None:
         raise InputError("--out matches in this process, which needs --map")
     else:
-        from whichroad.models.files import camera_stages, lookup_of
+        from whichroad.apps.match import routes_of
+        from whichroad.apps.stages import camera_stages
+        from whichroad.models.files import lookup_of
         from whichroad.results import ResultWriter
         from whichroad.roads import open_map
-        from whichroad.runtime.pipeline import Pipeline
-        from whichroad.stages.reconciler import Reconciler
 
         road_map, options = open_map(map_file), result_options(units, day_zone, gpx)
-        pipeline = Pipeline(camera_stages(lookup_of(*playback.models())), Reconciler(road_map))
+        camera = camera_stages(lookup_of(*playback.models()))
         with reported() as problems, ResultWriter(out, options, road_map) as results:
-            for batch in playback.to_the_end():
-                results.add(pipeline.feed(batch))
-                count_dropped_views(pipeline.rejects, problems)
-                pipeline.rejects.clear()
+            for step in routes_of(playback.to_the_end(), camera, road_map):
+                results.add(step.output)
+                count_dropped_views(step.rejects, problems)
         print_outcome(results)
     for warning in playback.warnings():
         typer.echo(f"warning: {warning}", err=True)

@@ -1,34 +1,67 @@
 """The `serve` and `token` commands."""
 
-from typing import Annotated, Literal
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from whichroad.cli import server
-from whichroad.cli.gathering import gathers
-from whichroad.cli.options import LOOPBACK, Map, MetricsHost, MetricsPort, Model, Quiet
+from whichroad.cli.gathering import Command, gathers
+from whichroad.cli.options import LOOPBACK, Map, MetricsHost, MetricsPort, Model, Port, Quiet
 from whichroad.errors import InputError
 from whichroad.runtime.process import keep_to_one_thread
 
+if TYPE_CHECKING:
+    from whichroad.apps.site import Site
 
-@gathers("site", server.site_options(8080))
+DEFAULT_DATA = Path("whichroad-data")
+
+Host = Annotated[str, typer.Option(envvar="WHICHROAD_HOST", help="0.0.0.0 lets other machines in.")]
+Data = Annotated[
+    Path, typer.Option(envvar="WHICHROAD_DATA", metavar="DIR", help="For the token and all that is stored.")
+]
+Tiles = Annotated[
+    str, typer.Option(envvar="WHICHROAD_TILES", metavar="URL", help="Map tiles to draw under the roads.")
+]
+TripDays = Annotated[
+    int, typer.Option(envvar="WHICHROAD_TRIP_DAYS", min=1, max=36_500, help="How long trips are kept.")
+]
+DescriptorDays = Annotated[
+    int,
+    typer.Option(
+        envvar="WHICHROAD_DESCRIPTOR_DAYS", min=0, max=36_500, help="How long descriptors are kept."
+    ),
+]
+
+
+def has_site(default_port: int) -> Callable[[Command], Command]:
+    def site(host: Host = LOOPBACK, port: Port = default_port, data: Data = DEFAULT_DATA) -> "Site":
+        keep_to_one_thread()
+        from whichroad.apps.site import Site
+
+        return Site(host, port, data)
+
+    return gathers("site", site)
+
+
+@has_site(8080)
 def serve(
-    site: server.Site,
+    site: "Site",
     map_file: Map,
     model: Model = "default",
     quiet: Quiet = 30,
-    tiles: server.Tiles = "",
-    trip_days: server.TripDays = 400,
-    descriptor_days: server.DescriptorDays = 30,
+    tiles: Tiles = "",
+    trip_days: TripDays = 400,
+    descriptor_days: DescriptorDays = 30,
     metrics_host: MetricsHost = LOOPBACK,
     metrics_port: MetricsPort = None,
 ) -> None:
     """Take vehicles in over HTTP, store their trips and show them on a map, all in one process."""
-    keep_to_one_thread()
+    from whichroad.apps.serve import run_everything
     from whichroad.archive.store import Retention
 
     retention = Retention(trip_days, descriptor_days)
-    server.run_everything(site, map_file, model, quiet, tiles, retention, (metrics_host, metrics_port))
+    run_everything(site, map_file, model, quiet, tiles, retention, (metrics_host, metrics_port))
 
 
 def token(
@@ -40,7 +73,7 @@ def token(
         typer.Option(help="Writes that vehicle, writes any vehicle, or calls the OSRM endpoint."),
     ] = "vehicle",
     revoke: Annotated[bool, typer.Option("--revoke", help="Void the tokens issued under NAME.")] = False,
-    data: server.Data = server.DEFAULT_DATA,
+    data: Data = DEFAULT_DATA,
 ) -> None:
     """Print a token."""
     from whichroad.messages.observations import check_vehicle

@@ -17,8 +17,6 @@ UNKNOWN_SCENE = "unknown"
 SCORE_UNITS_PER_NAT = 64
 NO_SCORE = -32768
 
-ROLLOVER_MS = 1024 * 7 * 24 * 3_600_000  # GPS counts weeks in ten bits
-
 MAX_VEHICLE_BYTES = 128
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 

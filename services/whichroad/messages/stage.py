@@ -29,6 +29,13 @@ class Step(Generic[Out_co]):
     state: Mapping[str, bytes | None] = field(default_factory=dict)  # changed keys only; None deletes
     rejects: Sequence[Reject] = ()
 
+    def apply_to(self, state: dict[str, bytes]) -> None:
+        for key, value in self.state.items():
+            if value is None:
+                state.pop(key, None)
+            else:
+                state[key] = value
+
 
 class Stage(Protocol[In_contra, Out_co]):
     def __call__(self, batch: In_contra, state: State, /) -> Step[Out_co]:

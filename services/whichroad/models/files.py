@@ -1,19 +1,16 @@
-"""Models by name or path, and the camera stages that run on them."""
+"""Models by name or path."""
 
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from libdescriptor.codebook import Codebook
 from libdescriptor.errors import DescriptorError
 from libdescriptor.stored import MAX_STORED_BYTES
 from whichroad.errors import InputError
 from whichroad.messages.observations import SCENES
 from whichroad.stages.classifier.model import Model
-from whichroad.stages.classifier.stage import SceneClassifier, plain_name
-from whichroad.stages.encoder import Encoder
-from whichroad.stages.extractor import Extractor
+from whichroad.stages.classifier.stage import plain_name
 
 SHIPPED = ("default", "research", "default-mobilenet", "research-mobilenet")
 SHIPPED_FOLDER = Path(__file__).parent / "shipped"
@@ -75,14 +72,6 @@ def require_scenes(model: Model) -> None:
         )
 
 
-def camera_stages(models: Model | ModelLookup) -> tuple[Extractor, Encoder, SceneClassifier]:
-    """OpenCV and numba are loaded when the extractor meets its first frame, and by no other stage."""
-    if isinstance(models, Model):
-        require_scenes(models)
-    lookup = lookup_of(models) if isinstance(models, Model) else models
-
-    def codebooks(name: str) -> Codebook | None:
-        model = lookup(name)
-        return None if model is None else model.codebook
-
-    return Extractor(codebooks), Encoder(codebooks), SceneClassifier(lookup)
+def scene_model(name_or_path: str) -> ModelLookup:
+    require_scenes(model := open_model(name_or_path))
+    return lookup_of(model)

@@ -1,13 +1,10 @@
 """Telling whichroad's own results from tracks, which several of them would pass for."""
 
+import zlib
 from collections.abc import Iterable
-from contextlib import closing
 from pathlib import Path
 
-from whichroad.errors import InputError
-from whichroad.ingest.tracks.options import ReadOptions
-from whichroad.ingest.tracks.problems import Problems
-from whichroad.ingest.tracks.source import Source
+from whichroad.results.text import opened_text
 
 _HEAD_CHARACTERS = 2**14
 # What the start of each file of results holds, in whatever order or dialect it has been saved again.
@@ -25,9 +22,9 @@ _MARKS = (
 def is_result(path: Path) -> bool:
     """By content, since results get renamed and users have tracks called routes.gpx."""
     try:
-        with closing(Source(path, str(path), "", ReadOptions(), Problems()).chunks(_HEAD_CHARACTERS)) as text:
-            head = next(text, "").lower()
-    except (InputError, OSError):
+        with path.open("rb") as file, opened_text(file) as text:
+            head = text.read(_HEAD_CHARACTERS).replace("\0", "").lower()
+    except (OSError, EOFError, zlib.error, UnicodeError):
         return False  # whoever reads it says what is wrong
     return any(all(mark in head for mark in marks) for marks in _MARKS)
 

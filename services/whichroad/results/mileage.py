@@ -12,12 +12,12 @@ import polars as pl
 
 from whichroad.messages.routes import Evidence, RoadClass, Stretches
 from whichroad.messages.table import Column
+from whichroad.messages.times import DAY_MS
 from whichroad.results.options import ResultOptions
 from whichroad.results.text import label, names_of
 
 KEYS = ("vehicle", "day", "road_class", "toll")
 DOUBT = (0.1, 0.9)  # a `p_motorway` between these leaves a stretch's class in doubt
-_DAY_MS = 86_400_000
 _EPOCH = date(1970, 1, 1).toordinal()
 
 
@@ -51,7 +51,7 @@ def tally(stretches: Stretches, edges_ms: Column) -> Tally:
 
 def local_days(start_ms: Column, end_ms: Column, zone: tzinfo) -> tuple[Column, Column]:
     """The dates in `zone` that the periods may touch, and the time in ms at which each date begins."""
-    utc_days = pl.DataFrame({"first": start_ms // _DAY_MS, "last": end_ms // _DAY_MS}).unique().rows()
+    utc_days = pl.DataFrame({"first": start_ms // DAY_MS, "last": end_ms // DAY_MS}).unique().rows()
     days = sorted({day for first, last in utc_days for day in range(first - 1, last + 2)})
     midnights = [datetime.combine(date.fromordinal(_EPOCH + day), time(), zone).timestamp() for day in days]
     return np.array(days, "datetime64[D]"), np.array(midnights, np.int64) * 1000

@@ -1,7 +1,9 @@
-"""Values as the cells of an exported table."""
+"""Text files, and values as the cells of an exported table."""
 
+import gzip
+import io
+import json
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from enum import IntEnum
 from typing import IO
 
@@ -23,11 +25,6 @@ def iso_time(time_ms: pl.Expr) -> pl.Expr:
     return moment.dt.to_string("%FT%T%.fZ")
 
 
-def iso_second(time_ms: int) -> str:
-    """One time for a message, in UTC and cut to the second."""
-    return f"{datetime.fromtimestamp(time_ms // 1000, UTC):%Y-%m-%dT%H:%M:%SZ}"
-
-
 def names_of(kind: type[IntEnum]) -> list[str]:
     return [member.name.lower() for member in kind]
 
@@ -40,3 +37,10 @@ def label(codes: pl.Expr, labels: Iterable[str]) -> pl.Expr:
 def write_rows(rows: pl.DataFrame, file: IO[bytes]) -> None:
     """Append rows as CSV, under a header if they are the file's first."""
     file.write(rows.write_csv(include_header=not file.tell(), float_scientific=False).encode())
+
+
+def opened_text(file: io.BufferedReader, encoding: str | None = None) -> io.TextIOWrapper:
+    """The file's text, gzipped or not. Unless `encoding` is given it is UTF-8, UTF-16 or UTF-32."""
+    data = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+    encoding = encoding or json.detect_encoding(data.peek(4)[:4].strip(b"\0"))
+    return io.TextIOWrapper(data, encoding, errors="replace")

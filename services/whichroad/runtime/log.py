@@ -22,7 +22,6 @@ from whichroad.messages.topics import FRAMES, Topic
 from whichroad.runtime import clock
 from whichroad.runtime.bus import Delivery
 from whichroad.runtime.database import open_database, transaction
-from whichroad.runtime.memory import apply_state
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -197,4 +196,4 @@ class LogBus(Generic[In, Out]):
             if isinstance(batch, Observations)
             else (),
         )
-        apply_state(self._state, step)
+        step.apply_to(self._state)

@@ -1,8 +1,9 @@
-"""The worker of a long-running service: it counts what it does, and holds back what it must not commit."""
+"""The loop that drives any stage over any bus. It counts, and holds back what it must not commit."""
 
 import logging
 import time
 from dataclasses import dataclass, field
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,12 @@ from libdescriptor.errors import UnavailableError
 from whichroad.errors import Unavailable
 from whichroad.messages.observations import Kind, Observations
 from whichroad.messages.routes import Routes
-from whichroad.messages.stage import Step
+from whichroad.messages.stage import Stage, Step
 from whichroad.messages.table import Column
 from whichroad.runtime import metrics
-from whichroad.runtime.bus import Delivery
+from whichroad.runtime.bus import Bus, Delivery
 from whichroad.runtime.clock import now_ms
 from whichroad.runtime.findings import Findings
-from whichroad.runtime.worker import Worker
 
 MAX_FAILING = 0.95
 RETRY_S = 2.0
@@ -49,7 +49,9 @@ class Breaker:
 
 
 @dataclass
-class MonitoredWorker(Worker[Any, Any]):
+class MonitoredWorker:
+    stage: Stage[Any, Any]
+    bus: Bus[Any, Any]
     name: str
     breaker: Breaker = field(default_factory=Breaker)
     _held: dict[int, tuple[str, float]] = field(
@@ -63,7 +65,12 @@ class MonitoredWorker(Worker[Any, Any]):
         silent_s = time.monotonic() - self._polled_s
         return f"the worker has not polled for {silent_s:.0f} s" if silent_s > STUCK_AFTER_S else None
 
+    def run(self, stop: Event) -> None:
+        while not stop.is_set():
+            self.turn()
+
     def turn(self) -> bool:
+        """Process what one poll brings. False if nothing moved."""
         deliveries = self.bus.poll()
         self._polled_s = time.monotonic()
         metrics.LAST_POLL.labels(self.name).set_to_current_time()

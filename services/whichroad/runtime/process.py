@@ -1,4 +1,4 @@
-"""What every long-running command sets up: its log, its signals and its threads."""
+"""What a command sets up: its log, its signals and its threads."""
 
 import logging
 import os
@@ -44,3 +44,7 @@ def in_background(loop: Callable[[Event], object]) -> Iterator[None]:
         yield
     finally:
         stop.set()
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

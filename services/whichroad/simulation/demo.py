@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
+from whichroad.apps.match import routes_of
+from whichroad.apps.stages import camera_stages
 from whichroad.messages.observations import Observations
 from whichroad.messages.routes import RoadClass, Routes
-from whichroad.models.files import camera_stages, open_model
+from whichroad.models.files import scene_model
 from whichroad.results import ResultOptions, ResultWriter
 from whichroad.roads import RoadMap, open_map
 from whichroad.roads.store import writing_maps
-from whichroad.runtime.pipeline import Pipeline
 from whichroad.simulation.drives import Conditions, Truth, simulate
 from whichroad.simulation.world import write_map
-from whichroad.stages.reconciler import Reconciler
 
 SIMULATED = (
     f"Simulated: the map, the drives and the GPS error ({Conditions.gps_error_m:g} m, "
@@ -40,9 +40,8 @@ def demo_map_file() -> Path:
 
 def run_trial(road_map: RoadMap, vehicles: int, seed: int) -> Trial:
     seen, truth = simulate(vehicles, seed)
-    reconciler = Reconciler(road_map)
-    alone = Pipeline([], reconciler).feed(seen.without_views(slice(None)))
-    joined = Pipeline(camera_stages(open_model("default")), reconciler).feed(seen)
+    alone = next(routes_of([seen.without_views(slice(None))], {}, road_map)).output
+    joined = next(routes_of([seen], camera_stages(scene_model("default")), road_map)).output
     fixed = np.isfinite(seen.lat)
     errors = (_errors(routes, seen[fixed], truth[fixed]) for routes in (alone, joined))
     return Trial(joined, int(fixed.sum()), *errors)

@@ -14,7 +14,7 @@ from libdescriptor.frames import read_frame
 from whichroad.errors import InputError
 from whichroad.ingest.footage.images import images_under
 from whichroad.messages.observations import UNKNOWN_SCENE
-from whichroad.runtime.parallel import usable_cores
+from whichroad.runtime.process import usable_cores
 from whichroad.stages.classifier.stage import plain_name
 from whichroad.training.progress import Progress
 

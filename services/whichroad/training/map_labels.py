@@ -10,16 +10,16 @@ import polars as pl
 
 from libdescriptor.codebook import Codebook, is_blank
 from libdescriptor.quantisers import Codes
+from whichroad.apps.match import routes_of
+from whichroad.apps.stages import camera_stages
 from whichroad.messages.observations import NO_SCORE, Kind, Observations, View
 from whichroad.messages.routes import RoadClass, Status
 from whichroad.messages.stage import State, Step
 from whichroad.messages.table import Column
-from whichroad.models.files import camera_stages
+from whichroad.models.files import lookup_of, require_scenes
 from whichroad.results.revisions import Ledger
 from whichroad.roads import RoadMap
-from whichroad.runtime.pipeline import Pipeline
 from whichroad.stages.classifier.model import Model
-from whichroad.stages.reconciler import Reconciler
 
 HIGHWAY, LOCAL, TUNNEL, TOLL_BOOTH = "highway", "road", "tunnel", "toll_booth"
 
@@ -69,13 +69,12 @@ class _Blindfold:
 
 def label_by_map(batches: Iterable[Observations], road_map: RoadMap, model: Model) -> Labelled:
     """Only the model's codebook is used. No classifier sways the routes, or it would confirm itself."""
-    extractor, encoder, _ = camera_stages(model)
+    require_scenes(model)
     blindfold = _Blindfold(model.codebook)
-    pipeline = Pipeline([extractor, encoder, blindfold], Reconciler(road_map))
+    camera = camera_stages(lookup_of(model)) | {"classifier": blindfold}
     with closing(Ledger()) as ledger:
-        for batch in batches:
-            ledger.add(pipeline.feed(batch))
-            pipeline.rejects.clear()
+        for step in routes_of(batches, camera, road_map):
+            ledger.add(step.output)
         places = pl.concat(_sure_places(fixes, stretches, road_map) for fixes, stretches in ledger.settled())
     rows = _one_row_per_code(blindfold.kept.join(places, on=["vehicle", "time_ms"]))
     codes = np.frombuffer(b"".join(rows["code"]), np.uint8).reshape(-1, model.codebook.code_bytes)

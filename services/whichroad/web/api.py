@@ -1,6 +1,5 @@
-"""The archive over HTTP. Whoever mounts these routes must put them behind the operator's token."""
+"""The archive over HTTP, for the operator alone."""
 
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from dataclasses import asdict
 from functools import lru_cache, partial
@@ -16,17 +15,19 @@ from whichroad.archive.schema import QUARTER_HOUR_MS
 from whichroad.archive.selection import Selection
 from whichroad.archive.store import Archive
 from whichroad.errors import InputError, Unavailable
-from whichroad.ingest.recordings.recording import RecordingWriter
 from whichroad.messages.observations import MAX_VEHICLE_BYTES, Kind, Observations
+from whichroad.messages.recording import RecordingWriter
+from whichroad.messages.times import HOUR_MS, iso_second
 from whichroad.results.geojson import features, point_features
 from whichroad.results.lines import Lines
 from whichroad.results.mileage import mileage_rows
 from whichroad.results.tables import fix_rows, stretch_rows
-from whichroad.results.text import iso_second
 from whichroad.roads import RoadMap
+from whichroad.runtime import clock
 from whichroad.web import tables
 from whichroad.web.queries import FixQuery, MileageQuery, Period, StretchQuery, TripQuery, VehicleQuery
 from whichroad.web.responses import PRIVATE, Outflow, Resource, download, respond
+from whichroad.web.server import OPERATOR_ONLY
 from whichroad.web.tiles import MAX_LEVEL, road_tile
 
 RETRY_AFTER_S = 5
@@ -46,7 +47,7 @@ def routes(
 
     `copies_h` is how long Kafka keeps its own copies. `models` gives those that a recording should carry.
     """
-    router = APIRouter(prefix="/api", tags=["archive"], dependencies=[Depends(_retry_later)])
+    router = APIRouter(prefix="/api", tags=["archive"], dependencies=[OPERATOR_ONLY, Depends(_retry_later)])
     _add_tables(router, archive.database)
     _add_map(router, archive, road_map)
 
@@ -62,7 +63,7 @@ def routes(
         """Erase all that is stored of a vehicle. This cannot be undone."""
         if not 0 < len(vehicle.encode()) <= MAX_VEHICLE_BYTES:
             raise InputError(f"vehicle: a name has 1 to {MAX_VEHICLE_BYTES} bytes")
-        now_ms = time.time_ns() // 1_000_000
+        now_ms = clock.now_ms()
         # In this order, or the stream's row could get to the archive first and leave nothing to count.
         deleted = await run_in_threadpool(archive.erase, vehicle, now_ms)
         await erase(
@@ -187,7 +188,7 @@ def _erasure_receipt(
     ]
     expiry = None
     if copies_h is not None:
-        expiry = iso_second(now_ms + copies_h * 3_600_000)
+        expiry = iso_second(now_ms + copies_h * HOUR_MS)
         sentences.append(f"Kafka's copies expire by {expiry}.")
     sentences.append("Recordings, exports and backups are untouched; delete those yourself.")
     return {

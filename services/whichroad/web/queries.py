@@ -1,8 +1,8 @@
 """The API's query parameters. One that is misspelt is refused, rather than ignored."""
 
 import base64
-import re
-from datetime import UTC, datetime, timedelta, tzinfo
+from contextlib import suppress
+from datetime import date, timedelta, tzinfo
 from functools import lru_cache
 from typing import Annotated, Literal
 
@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from whichroad.archive.selection import EARLIEST_MS, LATEST_MS, Cursor, Selection
 from whichroad.errors import InputError
+from whichroad.messages.times import DATE_ALONE, parse_time
 from whichroad.messages.zones import zone_named
 from whichroad.results.options import ResultOptions
 
@@ -33,8 +34,8 @@ class Period(BaseModel):
         return _zone_named(self.timezone)
 
     def selection(self) -> Selection:
-        from_ms = _moment_ms("from", self.start, self.zone(), days_on=0) if self.start else EARLIEST_MS
-        to_ms = _moment_ms("to", self.end, self.zone(), days_on=1) if self.end else LATEST_MS
+        from_ms = parse_time(self.start, "from", self.zone()) if self.start else EARLIEST_MS
+        to_ms = _end_ms(self.end, self.zone()) if self.end else LATEST_MS
         if from_ms >= to_ms:
             raise InputError("from: must be before `to`")
         return Selection(self.vehicle, from_ms=from_ms, to_ms=to_ms)
@@ -99,18 +100,10 @@ def _decode_cursor(text: str) -> Cursor:
     raise InputError("cursor: not one that this API gave; follow `next` unchanged, or leave it out")
 
 
-def _moment_ms(name: str, text: str, zone: tzinfo, days_on: int) -> int:
-    """A date alone stands for the midnight `days_on` days after its start."""
-    try:
-        if re.fullmatch(r"\d{4}-\d\d-\d\d|(19|20)\d{6}", text):
-            moment = datetime.fromisoformat(text) + timedelta(days_on)
-        elif re.fullmatch(r"\d{1,11}(\.\d+)?", text):  # more digits are surely milliseconds
-            moment = datetime.fromtimestamp(float(text), UTC)
-        else:
-            moment = datetime.fromisoformat(text)
-        return round(moment.replace(tzinfo=moment.tzinfo or zone).timestamp() * 1000)
-    except (ValueError, OverflowError):
-        raise InputError(
-            f"{name}: {text[:40]!r} is not a time; give 2026-03-01, 2026-03-01T08:00:00Z or epoch seconds, "
-            "with a + written as %2B"
-        ) from None
+def _end_ms(text: str, zone: tzinfo) -> int:
+    """A date alone stands for the midnight that ends it."""
+    end_ms = parse_time(text, "to", zone)
+    if DATE_ALONE.fullmatch(text):
+        with suppress(OverflowError):  # 9999-12-31 has no next day
+            return parse_time(str(date.fromisoformat(text) + timedelta(1)), "to", zone)
+    return end_ms

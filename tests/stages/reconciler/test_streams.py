@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from tests.support.ascii_map import MOTORWAY, RAMP, START_MS, STREET, AsciiMap, ended, seeing
 from tests.support.tables import assert_same
 from tests.support.told import Told
-from whichroad.messages.observations import ROLLOVER_MS, Kind, Observations
+from whichroad.messages.observations import Kind, Observations
 from whichroad.messages.routes import Status
+from whichroad.messages.times import ROLLOVER_MS
 from whichroad.stages.reconciler.settling import LONGEST_WAIT_MS, REORDER_MS
 
 DRAWING = """

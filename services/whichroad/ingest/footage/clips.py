@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from whichroad.errors import InputError
-from whichroad.ingest.footage.clocks import stamp_ms
+from whichroad.ingest.footage.clocks import given_start_ms, stamp_ms
 from whichroad.ingest.footage.embedded import Embedded
 from whichroad.ingest.footage.video import Video
 from whichroad.ingest.tracks.source import Source
-from whichroad.results.text import iso_second
+from whichroad.messages.times import iso_second
 
 Span = tuple[int, int]  # of fixes, from the first time to the last
 
@@ -88,7 +88,7 @@ def _shift_ms(clips: Sequence[Clip], track: Span, has_sidecars: bool, source: So
     first_ms, offset_ms = min(clip.start_ms for clip in clips), options.clock_offset_ms
     length_ms = max(clip.end_ms for clip in clips) - first_ms
     if options.start:
-        return _given_start_ms(options.start, source) + offset_ms - first_ms
+        return given_start_ms(options.start, source.options.timezone) + offset_ms - first_ms
     if timed := [clip.gps_ms - clip.start_ms for clip in clips if clip.gps_ms is not None]:
         return timed[0]
     if any(_overlap(clip, (track[0] - offset_ms, track[1] - offset_ms)) for clip in clips):
@@ -103,14 +103,6 @@ def _shift_ms(clips: Sequence[Clip], track: Span, has_sidecars: bool, source: So
         f"the video {clock}, and the track runs from {iso_second(track[0])} to {iso_second(track[1])}; "
         "give --start, --clock-offset or --timezone"
     )
-
-
-def _given_start_ms(text: str, source: Source) -> int:
-    if re.fullmatch(r"\d{9,10}(\.\d+)?", text):
-        return round(1000 * float(text))
-    if (start_ms := stamp_ms(re.sub(r"([+-]\d\d)(\d\d)$", r"\1:\2", text), source.options.timezone)) is None:
-        raise InputError(f"--start: {text!r} is no time; write it like 2026-03-02T08:00:00Z")
-    return start_ms
 
 
 def _overlap(clip: Clip, span: Span) -> int:

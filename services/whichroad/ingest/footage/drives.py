@@ -12,7 +12,7 @@ from whichroad.ingest.footage.photos import read_photos
 from whichroad.ingest.tracks.fixes import HAS_FIX, SCHEMA, as_fixes
 from whichroad.ingest.tracks.inputs import Drive, stem_of
 from whichroad.ingest.tracks.source import NotATrack, Source
-from whichroad.results.text import iso_second
+from whichroad.messages.times import iso_second
 
 _NEAR_MS = 1000  # a frame further from every fix is a view with no fix
 _TAIL_MS = 250  # a clip often claims a little more than it has pictures for

@@ -1,18 +1,18 @@
 """The protocols that fleets already speak: OsmAnd, Traccar Client and a Traccar server's forwarding."""
 
 import math
-import re
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
 
+from whichroad.errors import InputError
+from whichroad.messages.times import parse_time
+
 MPS_PER_UNIT = {"knots": 1852 / 3600, "mps": 1.0, "kmh": 1 / 3.6, "mph": 0.44704}
-_LATEST_EPOCH_S = 10**11  # the year 5138; as milliseconds, 1973
 _FASTEST_MPS = 350
 _WIDEST_ACCURACY_M = 1e6
-_UNESCAPED_PLUS = re.compile(r"(:\d\d(?:\.\d{1,9})?) (\d\d:?\d\d)$")  # a URL turns "+01:00" into " 01:00"
 
 
 class UnusableError(ValueError):
@@ -101,17 +101,10 @@ def from_forwarded_json(body: bytes) -> Report:
 
 
 def read_time_ms(value: object) -> int:
-    """Epoch seconds or milliseconds, or ISO 8601, which is in UTC unless it gives an offset."""
-    epoch = _number(value)
-    if math.isnan(epoch):
-        try:
-            moment = datetime.fromisoformat(_UNESCAPED_PLUS.sub(r"\1+\2", str(value)))
-        except ValueError:
-            raise UnusableError("bad_time") from None
-        epoch = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    if not 0 < epoch < _LATEST_EPOCH_S * 1000:
-        raise UnusableError("bad_time")
-    return round(epoch * 1000 if epoch < _LATEST_EPOCH_S else epoch)
+    with suppress(InputError):
+        if (time_ms := parse_time(str(value), "time")) > 0:
+            return time_ms
+    raise UnusableError("bad_time")
 
 
 def _fix(time_ms: int, *values: object) -> Fix:

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from pynmeagps import GET, NMEAMessage, NMEAMessageError, NMEATypeError, calc_checksum
 
+from whichroad.messages.times import DAY_MS
+
 MPS_PER_KNOT = 1852 / 3600
-_DAY_MS = 86_400_000
 _EPOCH = date(1970, 1, 1)
 _MAX_UNDATED = 1000  # fixes kept back in the hope of a date
 
@@ -132,7 +133,7 @@ class NmeaDecoder:
         if moment.day:
             return self._set_clock(_ms(moment.day, moment.clock_ms))
         if self._last_ms is not None:
-            return self._set_clock(_nearest(moment.clock_ms, self._last_ms + _DAY_MS // 4))
+            return self._set_clock(_nearest(moment.clock_ms, self._last_ms + DAY_MS // 4))
         return self._without_date() if self._day or len(self._undated) > _MAX_UNDATED else []
 
     def _without_date(self) -> list[NmeaFix]:
@@ -168,9 +169,9 @@ def _number(field: object) -> float:
 
 
 def _ms(day: date, clock_ms: int) -> int:
-    return (day - _EPOCH).days * _DAY_MS + clock_ms
+    return (day - _EPOCH).days * DAY_MS + clock_ms
 
 
 def _nearest(clock_ms: int, to_ms: int) -> int:
     """That time of day on whichever day brings it closest."""
-    return clock_ms + round((to_ms - clock_ms) / _DAY_MS) * _DAY_MS
+    return clock_ms + round((to_ms - clock_ms) / DAY_MS) * DAY_MS

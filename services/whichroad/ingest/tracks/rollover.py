@@ -3,9 +3,8 @@
 import polars as pl
 
 from whichroad.ingest.tracks.problems import Problems, quoted
-from whichroad.messages.observations import ROLLOVER_MS
+from whichroad.messages.times import ROLLOVER_MS, is_rolled_over
 
-_SEAM_MS = 24 * 3_600_000
 _TIME, _LATEST = pl.col("time_ms"), pl.col("latest_ms")
 
 
@@ -27,7 +26,7 @@ class Rollover:
         if not suspects:
             return rows
         rows = rows.with_columns(latest_ms=pl.col("vehicle").replace_strict(suspects, default=None))
-        self._rolled.update(rows.filter((_TIME + ROLLOVER_MS - _LATEST).abs() < _SEAM_MS)["vehicle"])
+        self._rolled.update(rows.filter(is_rolled_over(_TIME, _LATEST))["vehicle"])
         early = (
             pl.col("vehicle").is_in(list(self._rolled)) & (2 * (_LATEST - _TIME) > ROLLOVER_MS)
         ).fill_null(False)

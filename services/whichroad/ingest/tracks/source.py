@@ -1,20 +1,20 @@
 """One input file: its text, its name in messages, and the limits on its size."""
 
 import gzip
-import io
-import json
 import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
 from pathlib import Path
+from typing import BinaryIO, cast
 
 import polars as pl
 
 from whichroad.errors import InputError
 from whichroad.ingest.tracks.options import ReadOptions
 from whichroad.ingest.tracks.problems import Problems, quoted
+from whichroad.results.text import opened_text
 
 MAX_TEXT_BYTES = 16 * 2**30
 MAX_LINE_CHARACTERS = 2**20
@@ -96,7 +96,7 @@ class Source:
 
         def read(characters: int) -> str:
             chunk = text.read(characters)
-            if data.tell() > limit:
+            if cast(BinaryIO, text.buffer).tell() > limit:
                 raise self.error(
                     f"it unpacks to over {limit:,} bytes, the limit for its size; unpack it first"
                 )
@@ -104,11 +104,8 @@ class Source:
             return chunk
 
         try:
-            with self.path.open("rb") as file:
-                data = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-                encoding = self.options.encoding or json.detect_encoding(data.peek(4)[:4].strip(b"\0"))
-                with io.TextIOWrapper(data, encoding, errors="replace") as text:
-                    yield read
+            with self.path.open("rb") as file, opened_text(file, self.options.encoding) as text:
+                yield read
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise self.error(f"the gzip data is corrupt or cut short ({error}); copy it again") from None
         except UnicodeError as error:

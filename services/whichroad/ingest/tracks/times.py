@@ -11,8 +11,8 @@ from whichroad.ingest.tracks.numbers import plain
 from whichroad.ingest.tracks.options import DateOrder
 from whichroad.ingest.tracks.problems import quoted
 from whichroad.ingest.tracks.source import Source
+from whichroad.messages.times import DAY_MS
 
-DAY_MS = 86_400_000
 EPOCH = date(1970, 1, 1)
 _END_MS = (date(dates.YEARS.stop, 1, 1) - EPOCH).days * DAY_MS
 _ELAPSED_BELOW = 10**8  # as seconds since 1970, this is before GPS

@@ -16,7 +16,6 @@ from whichroad.runtime.kafka.group import Member
 from whichroad.runtime.kafka.loop import LoopThread, run_once
 from whichroad.runtime.kafka.partition import BATCH_RECORDS, Fetched, Partition, Writes
 from whichroad.runtime.kafka.topics import ensure_topics
-from whichroad.runtime.memory import apply_state
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -73,7 +72,7 @@ class KafkaBus(Generic[In, Out]):
             writes[service.writes] = list(zip(map(str.encode, vehicles), records, strict=True))
         letters = [DeadLetter.of(now_ms(), service.name, it) for it in (*delivery.undecodable, *step.rejects)]
         writes[DEAD_LETTERS] = [(letter.vehicle.encode(), letter.to_bytes()) for letter in letters]
-        apply_state(fetched.state, step)  # a failed commit drops this state with its producer
+        step.apply_to(fetched.state)  # a failed commit drops this state with its producer
         partition.fetched = None
         self._loop.call_soon(partition.commit, fetched, writes)
 

@@ -2,8 +2,9 @@
 
 import math
 
-from whichroad.messages.observations import ROLLOVER_MS, Kind
+from whichroad.messages.observations import Kind
 from whichroad.messages.routes import Status
+from whichroad.messages.times import ROLLOVER_MS
 from whichroad.roads.graph import Records
 from whichroad.stages.reconciler.checkpoint import begin, load, save
 from whichroad.stages.reconciler.compiled import Record, kernel

@@ -15,7 +15,7 @@ from whichroad.errors import InputError
 from whichroad.ingest.tracks.options import ReadOptions
 from whichroad.ingest.tracks.plain import plain_csv
 from whichroad.ingest.tracks.problems import Problems
-from whichroad.messages.observations import ROLLOVER_MS
+from whichroad.messages.times import ROLLOVER_MS
 
 HEADER = "vehicle,time,lat,lon,speed_mps,heading,accuracy_m\n"
 PLAIN = HEADER + "van,2024-03-14T23:59:50Z,41.5,-8.25,,,\nvan,2024-03-15T00:00:00Z,41.501,-8.25,,,\n"

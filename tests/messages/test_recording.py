@@ -4,10 +4,9 @@ import pytest
 
 from tests.support.tables import assert_same
 from whichroad.errors import InputError
-from whichroad.ingest.recordings import recording
-from whichroad.ingest.recordings.recording import Recorded, Recording, RecordingWriter
-from whichroad.messages import wire
+from whichroad.messages import recording, wire
 from whichroad.messages.observations import Observations
+from whichroad.messages.recording import Recorded, Recording, RecordingWriter
 
 
 def write(path, messages, **options):

@@ -1,73 +1,68 @@
-"""The stages on every core, for input that comes vehicle by vehicle."""
+"""`match`: the stages called directly, with no bus, on one core or on all."""
 
-import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import cache
 
 import numpy as np
 
 from whichroad.messages.observations import Observations, View
 from whichroad.messages.routes import Routes
 from whichroad.messages.stage import Reject, Stage, Step
-from whichroad.runtime.pipeline import Pipeline
+from whichroad.roads import RoadMap
+from whichroad.stages.reconciler import Reconciler
 
-Camera = Sequence[Stage[Observations, Observations]]
+Camera = Mapping[str, Stage[Observations, Observations]]  # as `camera_stages` gives them
 
 # Reading runs this far ahead of matching, so that several long tracks can be matched at once.
 _ROWS_AHEAD = 400_000
 _ROWS_PER_FRAME = 200  # by memory
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def routes_of(
-    batches: Iterable[Observations],
-    camera: Camera,
-    new_reconciler: Callable[[], Stage[Observations, Routes]],
-    threads: int,
+    batches: Iterable[Observations], camera: Camera, road_map: RoadMap, threads: int = 1
 ) -> Iterator[Step[Routes]]:
-    """The routes and rejects of the batches, in their order. Each vehicle's rows must be consecutive.
+    """The routes and rejects of the batches, in their order.
 
-    Views are refined on any thread. A vehicle is matched on one, in a lane with a reconciler of its own.
+    With several threads, each vehicle's rows must be consecutive. Views are refined on any thread, and a
+    vehicle is matched on one, which has a reconciler of its own.
     """
     batches = iter(batches)
-    lanes = [_Lane(new_reconciler)]
+    matchers = [_MatchingThread(road_map)]
     vehicle = None
     # The first batch stays on this thread: a short job needs no other, and Ctrl-C can stop a compilation.
     for batch in batches:
-        yield lanes[0].match(_refined(batch, camera))
-        vehicle = batch.vehicle[-1]
+        yield matchers[0].match(_refined(batch, camera))
         if threads > 1:
+            vehicle = batch.vehicle[-1]
             break
-    lanes += [_Lane(new_reconciler) for _ in range(threads - 1)]
+    matchers += [_MatchingThread(road_map) for _ in range(threads - 1)]
     with ExitStack() as stack:
         pool = ThreadPoolExecutor(threads)
-        for executor in (pool, *(lane.thread for lane in lanes)):
+        for executor in (pool, *(matcher.thread for matcher in matchers)):
             stack.callback(executor.shutdown, cancel_futures=True)
-        lane = lanes[0]
+        matcher = matchers[0]
         waiting: deque[tuple[Future[Step[Routes]], int]] = deque()
         for batch in batches:
             for part in _split_after(vehicle, batch):
                 if part.vehicle[0] != vehicle:
-                    lane = min(lanes, key=_Lane.backlog)
+                    matcher = min(matchers, key=_MatchingThread.backlog)
                 vehicle = part.vehicle[-1]
                 weight = len(part) + _ROWS_PER_FRAME * int(np.count_nonzero(part.view == View.FRAME))
-                waiting.append((lane.submit(pool.submit(_refined, part, camera), len(part)), weight))
+                waiting.append((matcher.submit(pool.submit(_refined, part, camera), len(part)), weight))
             while waiting and (waiting[0][0].done() or sum(weight for _, weight in waiting) > _ROWS_AHEAD):
                 yield waiting.popleft()[0].result()
         while waiting:
             yield waiting.popleft()[0].result()
 
 
-class _Lane:
-    def __init__(self, new_reconciler: Callable[[], Stage[Observations, Routes]]) -> None:
+class _MatchingThread:
+    def __init__(self, road_map: RoadMap) -> None:
         self.thread = ThreadPoolExecutor(1)  # which starts with its first task
-        self._new_reconciler = new_reconciler
-        self._pipeline: Pipeline | None = None
+        self._reconciler = cache(lambda: Reconciler(road_map))
+        self._state: dict[str, bytes] = {}
         self._rows_given = self._rows_done = 0
 
     def backlog(self) -> int:
@@ -78,11 +73,9 @@ class _Lane:
         return self.thread.submit(self._match_when_refined, refining)
 
     def match(self, refined: Step[Observations]) -> Step[Routes]:
-        self._pipeline = self._pipeline or Pipeline([], self._new_reconciler())
-        routes = self._pipeline.feed(refined.output)
-        rejects = [*refined.rejects, *self._pipeline.rejects]
-        self._pipeline.rejects.clear()
-        return Step(routes, rejects=rejects)
+        step = self._reconciler()(refined.output, self._state)
+        step.apply_to(self._state)
+        return Step(step.output, rejects=[*refined.rejects, *step.rejects])
 
     def _match_when_refined(self, refining: Future[Step[Observations]]) -> Step[Routes]:
         step = self.match(refining.result())
@@ -92,7 +85,7 @@ class _Lane:
 
 def _refined(batch: Observations, camera: Camera) -> Step[Observations]:
     rejects: list[Reject] = []
-    for stage in camera:
+    for stage in camera.values():
         step = stage(batch, {})
         batch = step.output
         rejects += step.rejects

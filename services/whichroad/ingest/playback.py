@@ -9,9 +9,9 @@ import numpy as np
 
 from libdescriptor.errors import DescriptorError
 from whichroad.errors import InputError
-from whichroad.ingest.recordings.recording import Recorded, Recording, in_batches
 from whichroad.messages import topics
 from whichroad.messages.observations import Kind, Observations, View
+from whichroad.messages.recording import Recorded, Recording, in_batches
 from whichroad.messages.routes import Routes
 from whichroad.models.files import own_models
 from whichroad.stages.classifier.model import Model

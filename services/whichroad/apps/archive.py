@@ -1,0 +1,43 @@
+"""The archive, with its API and page, as a service on Kafka."""
+
+import asyncio
+from pathlib import Path
+
+from whichroad.apps.service import Replica
+from whichroad.apps.site import Site, announce
+from whichroad.archive.store import Archive, Retention
+from whichroad.messages.observations import Observations
+from whichroad.messages.topics import LONGEST_RETENTION_H
+from whichroad.models.cache import ModelCache
+from whichroad.roads import open_map
+from whichroad.web import api, page, server
+
+
+def run_archive(
+    replica: Replica,
+    site: Site,
+    database: str | None,
+    retention: Retention,
+    map_file: Path | None,
+    redis_url: str,
+    tiles: str,
+) -> None:
+    tokens, listener = site.open()
+    archive = Archive(database or site.data / "archive.sqlite", retention)
+    road_map = open_map(map_file) if map_file else None
+    if publisher := replica.wait_for_publisher():
+
+        async def erase(rows: Observations) -> None:
+            await asyncio.wrap_future(publisher.submit(rows))
+
+        app, models = server.create_app(tokens), ModelCache(redis_url, replica.cluster.prefix)
+        app.include_router(api.routes(archive, road_map, erase, LONGEST_RETENTION_H, models.for_recording))
+        app.include_router(page.routes(tiles))
+        with publisher, replica.probed():
+            announce(tokens, listener, gateway=False)
+            server.run(
+                app,
+                listener,
+                lambda stop: replica.consume("archive", lambda: archive, stop),
+                archive.keep_expiring,
+            )

@@ -1,0 +1,63 @@
+"""`serve`: the gateway, every stage, the archive and the page in one process, over the SQLite log."""
+
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from threading import Event
+
+from whichroad.apps.site import Site, announce
+from whichroad.apps.stages import camera_stages, live_reconciler
+from whichroad.archive.store import Archive, Retention
+from whichroad.ingest.gateway.app import create_gateway
+from whichroad.ingest.gateway.intake import Intake
+from whichroad.ingest.gateway.stores import OWNER, log_store
+from whichroad.messages.observations import Observations
+from whichroad.messages.stage import Step
+from whichroad.messages.topics import FRAMES, SERVICES
+from whichroad.models.files import lookup_of, own_models
+from whichroad.roads import open_map
+from whichroad.runtime.health import serve_health
+from whichroad.runtime.local import LocalStages
+from whichroad.runtime.log import Log
+from whichroad.runtime.process import start_logging
+from whichroad.stages.reconciler import Reconciler
+from whichroad.web import api, page, server
+
+Feed = Callable[[Callable[[Observations], object], Event], object]
+
+
+def run_everything(
+    site: Site,
+    map_file: Path,
+    model: str = "default",
+    quiet_s: float = 30,
+    tiles: str = "",
+    retention: Retention | None = None,
+    metrics_address: tuple[str, int | None] = ("", None),
+    feed: Feed | None = None,
+) -> None:
+    """Runs until a signal. `feed` adds simulated vehicles."""
+    start_logging()
+    tokens, listener = site.open()
+    models = own_models(model)
+    with (
+        closing(Log(site.data / "log.sqlite")) as log,
+        closing(Archive(site.data / "archive.sqlite", retention or Retention())) as archive,
+    ):
+        road_map = open_map(map_file)
+        stages = camera_stages(lookup_of(*models.values()))
+        stages |= {"reconciler": live_reconciler(road_map, quiet_s), "archive": archive}
+        engine = LocalStages(log, {service: stages[service.name] for service in SERVICES})
+        intake = Intake(log_store(log), log.state(OWNER))
+        app = create_gateway(tokens, intake, intake, Reconciler(road_map))
+        name, first = next(iter(models.items()))
+        app.include_router(
+            api.routes(archive, road_map, intake.submit, models=lambda: {name: first.to_bytes()})
+        )
+        app.include_router(page.routes(tiles))
+        loops: list[Callable[[Event], object]] = [engine.run, archive.keep_expiring]
+        if feed:
+            loops.append(lambda stop: feed(lambda rows: log.write(OWNER, FRAMES, Step(rows)), stop))
+        with serve_health(*metrics_address, live=engine.why_not_alive, ready=lambda: intake.problem or None):
+            announce(tokens, listener)
+            server.run(app, listener, *loops)

@@ -1,1 +1,0 @@
-"""Recorded streams, written and played back."""
