@@ -10,7 +10,7 @@ import redis
 
 from tests.support.fleet import read_csv
 from tests.support.processes import wait_until
-from whichroad.messages import topics, wire
+from whichroad.messages import topics
 from whichroad.messages.observations import Kind, Observations, View
 from whichroad.models.files import open_model
 from whichroad.runtime import clock
@@ -108,7 +108,7 @@ def test_bad_records_are_dead_letters_that_can_be_sent_again(services, tmp_path)
     services.start("classifier")
     unknown = described(model).with_columns(lat=np.array([45.0]), lon=np.array([-30.0]))
     with Publisher(services.cluster, tick_s=None) as publisher:
-        junk = [(b"van", b"\xc1junk"), (b"van", msgspec.msgpack.encode([wire.VERSION + 1, "van"]))]
+        junk = [(b"van", b"\xc1junk"), (b"van", msgspec.msgpack.encode([99, "van"]))]
         publisher.submit_records(topics.DESCRIPTORS, junk).result()
         publisher.publish(unknown, topics.DESCRIPTORS)
     passed = wait_until(lambda: on_topic(services.cluster, topics.SCENES), "the fix")

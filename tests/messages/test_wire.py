@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from tests.support.tables import assert_same
 from whichroad.messages import wire
+from whichroad.messages.layouts import ROUTES_VERSION
 from whichroad.messages.observations import Kind, Observations, View
 from whichroad.messages.routes import Answers, Fixes, Points, Routes, SetAside, Spans, Stretches
 
@@ -56,7 +57,7 @@ def test_plain_msgpack_reads_every_record():
     routes = one_span("a")
     assert msgpack.unpackb(wire.OBSERVATIONS.encode(routes.observations)[1][0])[:2] == [1, "a"]
     version, answered, spans, set_aside = msgpack.unpackb(wire.ROUTES.encode(routes)[1][0])
-    assert (version, len(answered), len(spans), len(set_aside)) == (1, 1, 1, 1)
+    assert (version, len(answered), len(spans), len(set_aside)) == (ROUTES_VERSION, 1, 1, 1)
 
 
 def test_a_large_result_is_split_with_its_end_marker_last():
@@ -76,7 +77,7 @@ def test_no_span_is_older_than_an_erasure_in_its_batch():
 
 @pytest.mark.parametrize(
     ("cell", "value", "reason"),
-    [(0, 2, "unknown_version"), (1, "", "malformed"), (2, 9, "malformed"), (10, 3, "malformed")],
+    [(0, 99, "unknown_version"), (1, "", "malformed"), (2, 9, "malformed"), (10, 3, "malformed")],
 )
 def test_a_bad_record_is_refused_alone(cell, value, reason):
     (good,) = wire.OBSERVATIONS.encode(Observations.of(1, vehicle="a"))[1]

@@ -6,9 +6,8 @@ import pytest
 
 from tests.support.archive import HOSTILE_NAMES, Client, erase_row, heard, revised
 from tests.support.routes import T0
-from whichroad.archive import schema
 from whichroad.archive.store import DAY_MS, Archive
-from whichroad.errors import InputError, Unavailable
+from whichroad.errors import Unavailable
 
 TABLES = ("vehicles", "trips", "stretches", "fixes", "mileage")
 
@@ -67,13 +66,6 @@ def test_descriptors_expire_before_trips(archive, api):
     assert api.everything()["recording"] == empty["recording"] and api.rows("trips")
     archive.expire(T0 + 401 * DAY_MS)
     assert api.everything() == empty
-
-
-def test_a_later_schema_is_refused(archive, location):
-    with archive.database.writing() as connection:
-        connection.execute(schema.versions.update().values(version=schema.VERSION + 1))
-    with pytest.raises(InputError, match="upgrade whichroad"):
-        Archive(location)
 
 
 def test_a_database_that_is_down_is_waited_for(postgres_server, postgres_url, tmp_path):

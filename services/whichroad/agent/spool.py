@@ -36,7 +36,7 @@ class Spool:
         self.dropped = 0  # batches
         self._codebook, self._limit_bytes = codebook, limit_bytes
         self._lock = Lock()
-        self._database = open_database(path, "spool", VERSION, _SCHEMA)
+        self._database = open_database(path, "spool", VERSION, lambda _: _SCHEMA)
         self._database.execute(f"PRAGMA wal_autocheckpoint = {_WAL_PAGES}")
         self._open_rows: list[tuple[NmeaFix, bytes | None]] = []
         self._open_sequence: int | None = None

@@ -1,5 +1,6 @@
-"""Opening SQLite or PostgreSQL: all that differs between the two, and the check of the schema's version."""
+"""Opening SQLite or PostgreSQL: all that differs between the two, and the upgrade of an older schema."""
 
+import logging
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, Operationa
 from whichroad.archive import schema
 from whichroad.archive.bulk import PARAMSTYLES
 from whichroad.errors import InputError, Unavailable
+from whichroad.runtime.migrations import Migrations
 
 _CREATION_LOCK = 0x7768696368  # any number that all replicas agree on
 _CONNECT_TIMEOUT_S = 5
@@ -25,9 +27,13 @@ _PRAGMAS = (
     "journal_size_limit = 134217728",
 )
 
+MIGRATIONS = Migrations(Path(__file__).with_name("migrations"))
+
+log = logging.getLogger(__name__)
+
 
 class Database:
-    """`location` is a PostgreSQL URL or the path of an SQLite file. Missing tables are created."""
+    """`location` is a PostgreSQL URL or the path of an SQLite file. It is created or upgraded."""
 
     def __init__(self, location: str | Path) -> None:
         url = _url(location)
@@ -36,7 +42,7 @@ class Database:
         self._engine = _sqlite(url) if self._is_file else _postgresql(url)
         self._writer = Lock()
         try:
-            self._create_or_check()
+            self._create_or_upgrade()
         except BaseException:
             self.close()
             raise
@@ -69,7 +75,8 @@ class Database:
         except (OperationalError, InterfaceError) as error:
             raise Unavailable(f"{self.name}: the archive is unavailable ({_cause(error)})") from None
 
-    def _create_or_check(self) -> None:
+    def _create_or_upgrade(self) -> None:
+        """In one transaction, so that an upgrade that is cut short leaves the archive as it was."""
         try:
             with self.writing() as connection:
                 if not self._is_file:
@@ -77,22 +84,26 @@ class Database:
                 present = set(inspect(connection).get_table_names()) & set(schema.metadata.tables)
                 if not present:
                     schema.metadata.create_all(connection)
-                    connection.execute(insert(schema.versions).values(version=schema.VERSION))
+                    connection.execute(insert(schema.versions).values(version=MIGRATIONS.latest))
                 elif schema.versions.name not in present:
                     raise InputError(
                         f"{self.name}: another program's table `{min(present)}` is in the way; "
                         "give the archive a database of its own"
                     )
-                version = connection.scalar(select(schema.versions.c.version))
+                version = connection.execute(select(schema.versions.c.version)).scalar_one()
+                if version > MIGRATIONS.latest:
+                    raise InputError(
+                        f"{self.name}: archive schema {version} is newer than this build's, "
+                        f"{MIGRATIONS.latest}; upgrade whichroad"
+                    )
+                if version < MIGRATIONS.latest:
+                    log.info("Upgrading %s from schema %d to %d", self.name, version, MIGRATIONS.latest)
+                    MIGRATIONS.run(connection, version)
+                    connection.execute(schema.versions.update().values(version=MIGRATIONS.latest))
         except DBAPIError as error:
             raise InputError(
                 f"{self.name}: cannot be used as an archive ({_cause(error)}); name another database"
             ) from None
-        if version != schema.VERSION:
-            raise InputError(
-                f"{self.name}: archive schema {version} is unknown to this build, which reads "
-                f"{schema.VERSION}; upgrade whichroad"
-            )
 
 
 def _cause(error: DBAPIError) -> str:

@@ -28,8 +28,8 @@ def erased_ms(connection: Connection, vehicles: Iterable[str]) -> dict[str, int]
 def erase(connection: Connection, vehicle: str, through_ms: int, marker_ms: int = -1) -> dict[str, int]:
     """Delete the vehicle's rows and count them by table.
 
-    `marker_ms` is the time of the ERASE row that asks for it. A row that was obeyed before deletes nothing,
-    since what is stored now came after it.
+    `marker_ms` is the time of the ERASE row that asks for it. If that row is delivered again it deletes
+    nothing, since what is stored by then came after it.
     """
     name, digest = vehicle.encode(), _digest(vehicle)
     known = connection.execute(select(_table).where(_table.c.vehicle_sha256 == digest)).first()

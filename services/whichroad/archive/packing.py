@@ -1,21 +1,20 @@
 """A span's rows as bytes, so that a span costs the database one row however much it holds.
 
-Fixes, stretches and points are their tables' numeric columns as packed little-endian records. The names of
-the stretches are a msgpack array.
+Fixes, stretches and points are packed records, as messages/layouts.py gives them. The names of the
+stretches are a msgpack array.
 """
 
-from collections.abc import Iterable, Sequence
-from dataclasses import fields
-from itertools import chain, pairwise
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Sequence
+from itertools import chain, groupby, pairwise
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from whichroad.messages.routes import Fixes, Points, Routes, Spans, Stretches
-from whichroad.messages.table import Column, Table
-
-T = TypeVar("T", bound=Table)
+from whichroad.messages.layouts import FIX, POINT, ROUTES_VERSION, STRETCH
+from whichroad.messages.routes import Routes, Spans, Stretches
+from whichroad.messages.table import Column
 
 _encode_names = msgspec.msgpack.Encoder().encode
 _decode_names = msgspec.msgpack.Decoder(list[str]).decode
@@ -34,6 +33,7 @@ class PackedSpan(NamedTuple):
     names: bytes
     points: bytes
     fixes: bytes
+    layout: int  # the version of the three layouts
 
     def part(self, start_ms: int, end_ms: int) -> "PackedSpan":
         """The span cut down to the fixes and stretches that start in [start_ms, end_ms)."""
@@ -43,10 +43,11 @@ class PackedSpan(NamedTuple):
         return self._replace(
             start_ms=start_ms,
             end_ms=end_ms,
-            stretches=_records(whole.stretches[stretches]),
+            stretches=STRETCH.pack(whole.stretches[stretches]).tobytes(),
             names=_encode_names(whole.stretches.name[stretches].tolist()),
-            points=_records(whole.points[np.repeat(stretches, _point_counts(whole.stretches))]),
-            fixes=_records(whole.fixes[fixes]),
+            points=POINT.pack(whole.points[np.repeat(stretches, _point_counts(whole.stretches))]).tobytes(),
+            fixes=FIX.pack(whole.fixes[fixes]).tobytes(),
+            layout=ROUTES_VERSION,
         )
 
 
@@ -60,10 +61,11 @@ def pack(routes: Routes) -> list[PackedSpan]:
         spans.trip.tolist(),
         spans.final.tolist(),
         spans.camera.tolist(),
-        _split(routes.stretches, stretch_at),
+        _split(STRETCH.pack(routes.stretches), stretch_at),
         [_encode_names(names[first:last]) for first, last in pairwise(stretch_at.tolist())],
-        _split(routes.points, _offsets(_point_counts(routes.stretches))[stretch_at]),
-        _split(routes.fixes, _offsets(spans.fix_count)),
+        _split(POINT.pack(routes.points), _offsets(_point_counts(routes.stretches))[stretch_at]),
+        _split(FIX.pack(routes.fixes), _offsets(spans.fix_count)),
+        [ROUTES_VERSION] * len(spans),
         strict=True,
     )
     return list(map(PackedSpan._make, rows))
@@ -71,9 +73,11 @@ def pack(routes: Routes) -> list[PackedSpan]:
 
 def unpack(rows: Sequence[Sequence[Any]]) -> Routes:
     """Rows laid out as PackedSpan. A reader that needs no fixes may select them as empty bytes."""
-    if not rows:
-        return Routes()
-    vehicles, start_ms, end_ms, trips, final, camera, stretches, names, points, fixes = zip(
+    return Routes.concat([_unpack(list(run), version) for version, run in groupby(rows, itemgetter(-1))])
+
+
+def _unpack(rows: Sequence[Sequence[Any]], version: int) -> Routes:
+    vehicles, start_ms, end_ms, trips, final, camera, stretches, names, points, fixes, _ = zip(
         *rows, strict=True
     )
     spans = Spans.of(
@@ -84,43 +88,25 @@ def unpack(rows: Sequence[Sequence[Any]]) -> Routes:
         end_ms=end_ms,
         final=final,
         camera=camera,
-        fix_count=_counts(Fixes, fixes),
-        stretch_count=_counts(Stretches, stretches),
+        fix_count=_counts(fixes, FIX.record(version).itemsize),
+        stretch_count=_counts(stretches, STRETCH.record(version).itemsize),
     )
     name = np.fromiter(chain.from_iterable(map(_decode_names, names)), object)
     return Routes(
         spans=spans,
-        fixes=_table(Fixes, fixes),
-        stretches=_table(Stretches, stretches, name=name),
-        points=_table(Points, points),
+        fixes=FIX.unpack(b"".join(fixes), version),
+        stretches=STRETCH.unpack(b"".join(stretches), version, name=name),
+        points=POINT.unpack(b"".join(points), version),
     )
 
 
-def _layout(kind: type[Table]) -> np.dtype[np.void]:
-    columns = [(spec.name, np.dtype(spec.metadata["dtype"])) for spec in fields(kind)]
-    return np.dtype([(name, dtype.newbyteorder("<")) for name, dtype in columns if not dtype.hasobject])
+def _split(records: Column, row_at: Column) -> list[bytes]:
+    packed = records.tobytes()
+    return [packed[first:last] for first, last in pairwise((row_at * records.itemsize).tolist())]
 
 
-def _records(table: Table) -> bytes:
-    records = np.empty(len(table), _layout(type(table)))
-    for name in records.dtype.names or ():
-        records[name] = getattr(table, name)
-    return records.tobytes()
-
-
-def _table(kind: type[T], packed: Iterable[bytes], **text: Column) -> T:
-    records = np.frombuffer(b"".join(packed), _layout(kind))
-    return kind(**{name: records[name].copy() for name in records.dtype.names or ()}, **text)
-
-
-def _split(table: Table, row_at: Column) -> list[bytes]:
-    packed = _records(table)
-    return [packed[first:last] for first, last in pairwise((row_at * _layout(type(table)).itemsize).tolist())]
-
-
-def _counts(kind: type[Table], packed: Sequence[bytes]) -> Column:
-    size = _layout(kind).itemsize
-    return np.fromiter((len(it) // size for it in packed), np.int64, len(packed))
+def _counts(packed: Sequence[bytes], record_bytes: int) -> Column:
+    return np.fromiter(map(len, packed), np.int64, len(packed)) // record_bytes
 
 
 def _offsets(counts: Column) -> Column:

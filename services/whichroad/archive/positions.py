@@ -18,7 +18,7 @@ _NEVER_MS = -1
 
 
 def _merge(old: Any, new: Any) -> dict[str, ColumnElement[Any]]:
-    """A group of columns stays as it is unless the new row has its first."""
+    """Position, road and scene are each replaced whole, and only by a row that has one."""
     merged = {"seen_ms": new.seen_ms, "received_ms": new.received_ms}
     for group in (_FROM_FIX, _FROM_ANSWER, _FROM_VIEW):
         merged |= {name: case((new[group[0]].is_(None), old[name]), else_=new[name]) for name in group}

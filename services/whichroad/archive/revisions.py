@@ -106,7 +106,7 @@ def _load_trips(connection: Connection, keys: set[TripKey]) -> dict[TripKey, Tri
 def _advance(
     trips: dict[TripKey, Trip], packed: list[PackedSpan], spans: Spans, rows: list[int]
 ) -> list[int]:
-    """Bring each trip up to its last span. Returns the rows that were news."""
+    """Bring each trip up to its last span. Returns the rows of the spans that were not applied before."""
     revision, received_ms, camera = spans.revision.tolist(), spans.received_ms.tolist(), spans.camera.tolist()
     news = []
     for row in rows:

@@ -1,4 +1,4 @@
-"""The archive's tables.
+"""The archive's tables. A change here needs a script in migrations/, which a test checks.
 
 Names are UTF-8 bytes, which both databases sort alike and which may hold the NUL that PostgreSQL's text
 refuses. Enums are the numbers of `whichroad.messages`.
@@ -18,7 +18,6 @@ from sqlalchemy import (
     Table,
 )
 
-VERSION = 1
 QUARTER_HOUR_MS = 15 * 60 * 1000  # every time zone's midnight falls on one
 
 metadata = MetaData()
@@ -90,6 +89,7 @@ spans = Table(
     _required("names", LargeBinary),
     _required("points", LargeBinary),
     _required("fixes", LargeBinary),
+    Column("layout", SmallInteger, nullable=False, server_default="1"),
 )
 
 # Running sums over `spans`, so that a fleet's month is added up without reading them.

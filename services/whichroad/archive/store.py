@@ -47,8 +47,8 @@ class Archive:
         with self.database.writing() as connection:
             any_erased = _obey_erase_rows(connection, seen)
             erased_ms = erasure.erased_ms(connection, {*seen.vehicle, *spans.vehicle})
-            rows = (seen.kind <= Kind.END) & _came_after(erased_ms, seen)
-            wanted_spans = _came_after(erased_ms, spans)
+            rows = (seen.kind <= Kind.END) & _came_after_erasure(erased_ms, seen)
+            wanted_spans = _came_after_erasure(erased_ms, spans)
             seen, answers = seen[rows], routes.answers[rows]
             positions.write(connection, _heard_ms(spans[wanted_spans], seen), seen, answers)
             if wanted_spans.any():
@@ -107,7 +107,7 @@ def _obey_erase_rows(connection: Connection, seen: Observations) -> bool:
     return bool(rows)
 
 
-def _came_after(erased_ms: dict[str, int], rows: Observations | Spans) -> Column:
+def _came_after_erasure(erased_ms: dict[str, int], rows: Observations | Spans) -> Column:
     if not erased_ms:
         return np.ones(len(rows), bool)
     return rows.received_ms > np.array([erased_ms.get(vehicle, -1) for vehicle in rows.vehicle], np.int64)

@@ -31,4 +31,4 @@ class DeadLetter(NamedTuple):
         return cls(*_decode(data)[1:])
 
     def to_bytes(self) -> bytes:
-        return msgspec.msgpack.encode((wire.VERSION, *self))
+        return msgspec.msgpack.encode((1, *self))

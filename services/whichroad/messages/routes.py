@@ -68,7 +68,7 @@ class Answers(Table):
     road_lat: Column = column(np.float64, np.nan)
     road_lon: Column = column(np.float64, np.nan)
     camera: Column = column(np.uint8, Camera.NONE)
-    rolled_over: Column = column(np.bool_, False)  # the time was 1,024 weeks early, and routes have it mended
+    rolled_over: Column = column(np.bool_, False)  # the time was 1,024 weeks early; spans have the right one
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,7 +28,7 @@ class Refinement:
         for row, name in zip(rows.tolist(), self._batch.codebook[rows].tolist(), strict=True):
             groups.setdefault(name, []).append(row)
         for name, members in groups.items():
-            # A frame may leave the choice to the service. Anything later means nothing without its codebook.
+            # A frame with no codebook gets the default one. Features and descriptors must name theirs.
             found = lookup(name) if name or view == View.FRAME else None
             if found is not None:
                 yield found, np.array(members, np.intp)

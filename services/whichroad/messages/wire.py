@@ -1,25 +1,39 @@
 """Records as msgpack arrays that start with a format version. docs/formats.md gives the layouts."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import repeat
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
 import numpy as np
 from msgspec import Meta
 
+from whichroad.messages.layouts import (
+    ANSWER,
+    FIX,
+    OBSERVATION,
+    POINT,
+    ROUTES_VERSION,
+    SET_ASIDE,
+    SPAN,
+    STRETCH,
+)
 from whichroad.messages.observations import MAX_VEHICLE_BYTES, Kind, Observations, View
-from whichroad.messages.routes import Answers, Fixes, Points, Routes, SetAside, Spans, Stretches
-from whichroad.messages.rows import Row, cell_types, from_columns, from_rows, to_columns, to_rows
+from whichroad.messages.routes import Routes
+from whichroad.messages.rows import Row
 from whichroad.messages.stage import Reject
-from whichroad.messages.table import Table
 
-VERSION = 1
 MAX_ROUTE_RECORD_BYTES = 512 * 1024  # half of Kafka's default limit
 
 Batch = TypeVar("Batch")
+
+_KIND_CELL = OBSERVATION.position("kind")
+_FIX_COUNT, _STRETCH_COUNT = map(SPAN.position, ("fix_count", "stretch_count"))
+_POINT_COUNT, _RIVAL_COUNT = map(STRETCH.position, ("point_count", "rival_point_count"))
+_POINT_BYTES = POINT.record(1).itemsize
+_encode = msgspec.msgpack.Encoder().encode
 
 
 @dataclass(frozen=True)
@@ -34,60 +48,78 @@ def _tuple_of(*types: Any) -> Any:
     return tuple.__class_getitem__(types)
 
 
-def _rows_of(*types: Any) -> Any:
-    return list.__class_getitem__(_tuple_of(*types))
+def _list_of(item: Any) -> Any:
+    return list.__class_getitem__(item)
 
 
-def _cells(kind: type[Table]) -> list[Any]:
-    return list(cell_types(kind).values())
+def _observation_cells(version: int) -> Iterable[Any]:
+    narrower = {
+        "vehicle": Annotated[str, Meta(max_length=MAX_VEHICLE_BYTES)],
+        "kind": Annotated[int, Meta(ge=0, le=int(max(Kind)))],
+        "view": Annotated[int, Meta(ge=0, le=int(max(View)))],
+    }
+    return (OBSERVATION.cell_types(version) | narrower).values()
 
 
-_OBSERVATION_CELLS = cell_types(Observations) | {
-    "vehicle": Annotated[str, Meta(max_length=MAX_VEHICLE_BYTES)],
-    "kind": Annotated[int, Meta(ge=0, le=int(max(Kind)))],
-    "view": Annotated[int, Meta(ge=0, le=int(max(View)))],
-}
-_KIND_CELL = list(_OBSERVATION_CELLS).index("kind")
-_encode = msgspec.msgpack.Encoder().encode
-_observation_decoder = msgspec.msgpack.Decoder(_tuple_of(Literal[1], *_OBSERVATION_CELLS.values()))
-_routes_decoder = msgspec.msgpack.Decoder(
-    _tuple_of(
-        Literal[1],
-        _rows_of(_tuple_of(*_OBSERVATION_CELLS.values()), _tuple_of(*_cells(Answers))),
-        _rows_of(_tuple_of(*_cells(Spans)), _rows_of(*_cells(Fixes)), _rows_of(*_cells(Stretches)), bytes),
-        _rows_of(*_cells(SetAside)),
+def _route_cells(version: int) -> Iterable[Any]:
+    answer, span, fix, stretch, set_aside = (
+        _tuple_of(*layout.cell_types(version).values()) for layout in (ANSWER, SPAN, FIX, STRETCH, SET_ASIDE)
     )
-)
+    answered = _tuple_of(_tuple_of(*_observation_cells(version)), answer)
+    return (
+        _list_of(answered),
+        _list_of(_tuple_of(span, _list_of(fix), _list_of(stretch), bytes)),
+        _list_of(set_aside),
+    )
 
 
-def _decode_each(decode: Callable[[bytes], Row], records: Iterable[bytes]) -> tuple[list[Row], list[Reject]]:
-    rows, rejects = [], []
-    for record in records:
-        try:
-            rows.append(decode(record))
-        except (msgspec.DecodeError, ValueError) as error:
-            rejects.append(_refusal(record, error))
-    return rows, rejects
+class _Reader:
+    """Reads records of every version up to `latest`. `check` raises ValueError for a row that is unsound."""
+
+    def __init__(
+        self, latest: int, cells: Callable[[int], Iterable[Any]], check: Callable[[Row], None] | None = None
+    ) -> None:
+        self._latest, self._check = latest, check
+        self._decoders = {
+            version: msgspec.msgpack.Decoder(
+                _tuple_of(Annotated[int, Meta(ge=version, le=version)], *cells(version))
+            ).decode
+            for version in range(1, latest + 1)
+        }
+
+    def __call__(self, records: Iterable[bytes]) -> tuple[list[Row], list[Reject]]:
+        rows, rejects, decode = [], [], self._decoders[self._latest]
+        for record in records:
+            try:
+                try:
+                    row = decode(record)
+                except msgspec.ValidationError:  # records come in long runs of one version
+                    if (version := _version_of(record)) not in self._decoders:
+                        detail = f"record version {version}; this build reads up to {self._latest}"
+                        rejects.append(Reject("unknown_version", detail, record))
+                        continue
+                    decode = self._decoders[version]
+                    row = decode(record)
+                if self._check:
+                    self._check(row)
+                rows.append(row)
+            except (ValueError, msgspec.DecodeError, IndexError, RecursionError) as error:
+                rejects.append(Reject("malformed", str(error), record))
+        return rows, rejects
 
 
-def _refusal(record: bytes, error: Exception) -> Reject:
-    try:
-        version = msgspec.msgpack.decode(msgspec.msgpack.decode(record, type=list[msgspec.Raw])[0], type=int)
-    except (msgspec.DecodeError, IndexError, RecursionError):
-        version = VERSION
-    if version != VERSION:
-        return Reject("unknown_version", f"record version {version}; this build reads {VERSION}", record)
-    return Reject("malformed", str(error), record)
+def _version_of(record: bytes) -> int:
+    return msgspec.msgpack.decode(msgspec.msgpack.decode(record, type=list[msgspec.Raw])[0], type=int)
 
 
 def _encode_observations(batch: Observations) -> tuple[list[str], list[bytes]]:
-    columns = to_columns(batch)
-    return columns[0], list(map(_encode, zip(repeat(VERSION), *columns)))
+    columns = OBSERVATION.to_columns(batch)
+    return columns[0], list(map(_encode, zip(repeat(OBSERVATION.version), *columns)))
 
 
 def _decode_observations(records: Iterable[bytes]) -> tuple[Observations, list[Reject]]:
-    rows, rejects = _decode_each(_observation_decoder.decode, records)
-    batch = from_columns(Observations, list(zip(*rows, strict=True))[1:])
+    rows, rejects = _read_observations(records)
+    batch = OBSERVATION.from_rows(rows, skip=1)
     nameless = (batch.vehicle == "") & (batch.kind != Kind.TICK)
     hollow = (batch.view != View.NONE) & np.equal(batch.payload, np.array(None))
     for flawed, detail in ((nameless, "no vehicle"), (hollow & ~nameless, "a view with no payload")):
@@ -97,11 +129,13 @@ def _decode_observations(records: Iterable[bytes]) -> tuple[Observations, list[R
 
 def _encode_routes(routes: Routes) -> tuple[list[str], list[bytes]]:
     by_vehicle: dict[str, tuple[list[Row], list[Row], list[Row]]] = defaultdict(lambda: ([], [], []))
-    for answered in zip(to_rows(routes.observations), to_rows(routes.answers), strict=True):
+    for answered in zip(
+        OBSERVATION.to_rows(routes.observations), ANSWER.to_rows(routes.answers), strict=True
+    ):
         by_vehicle[answered[0][0]][0].append(answered)
     for span in _nested_spans(routes):
         by_vehicle[span[0][0]][1].append(span)
-    for fix in to_rows(routes.set_aside):
+    for fix in SET_ASIDE.to_rows(routes.set_aside):
         by_vehicle[fix[0]][2].append(fix)
     vehicles, records = [], []
     for vehicle, parts in by_vehicle.items():
@@ -112,13 +146,13 @@ def _encode_routes(routes: Routes) -> tuple[list[str], list[bytes]]:
 
 
 def _nested_spans(routes: Routes) -> Iterator[Row]:
-    fixes, stretches = to_rows(routes.fixes), to_rows(routes.stretches)
-    points = np.column_stack([routes.points.lat, routes.points.lon])
+    fixes, stretches = FIX.to_rows(routes.fixes), STRETCH.to_rows(routes.stretches)
+    points = POINT.pack(routes.points)
     fix_at = np.append(0, np.cumsum(routes.spans.fix_count)).tolist()
     stretch_at = np.append(0, np.cumsum(routes.spans.stretch_count)).tolist()
     point_counts = routes.stretches.point_count + routes.stretches.rival_point_count
     point_at = np.append(0, np.cumsum(point_counts))[stretch_at].tolist()
-    for k, span in enumerate(to_rows(routes.spans)):
+    for k, span in enumerate(SPAN.to_rows(routes.spans)):
         yield (
             span,
             fixes[fix_at[k] : fix_at[k + 1]],
@@ -128,7 +162,7 @@ def _nested_spans(routes: Routes) -> Iterator[Row]:
 
 
 def _bounded_records(answered: list[Row], spans: list[Row], set_aside: list[Row]) -> list[bytes]:
-    record = _encode((VERSION, answered, spans, set_aside))
+    record = _encode((ROUTES_VERSION, answered, spans, set_aside))
     if len(record) <= MAX_ROUTE_RECORD_BYTES:
         return [record]
     # Read apart, the pieces must still show an erasure before the spans and an end marker after them.
@@ -136,11 +170,11 @@ def _bounded_records(answered: list[Row], spans: list[Row], set_aside: list[Row]
     pieces: list[Row] = [([row], [], []) for row in answered[:erased]]
     pieces += [([], [span], []) for span in spans] + [([], [], [fix]) for fix in set_aside]
     pieces += [([row], [], []) for row in answered[erased:]]
-    return [_encode((VERSION, *piece)) for piece in pieces]
+    return [_encode((ROUTES_VERSION, *piece)) for piece in pieces]
 
 
 def _decode_routes(records: Iterable[bytes]) -> tuple[Routes, list[Reject]]:
-    decoded, rejects = _decode_each(_decode_route_record, records)
+    decoded, rejects = _read_routes(records)
     answered: list[Row] = []
     spans: list[Row] = []
     set_aside: list[Row] = []
@@ -152,36 +186,27 @@ def _decode_routes(records: Iterable[bytes]) -> tuple[Routes, list[Reject]]:
         answered += its_answered
         spans += its_spans
         set_aside += its_set_aside
-    points = np.frombuffer(b"".join(span[3] for span in spans)).reshape(-1, 2)
     routes = Routes(
-        observations=from_rows(Observations, [row for row, _ in answered]),
-        answers=from_rows(Answers, [answer for _, answer in answered]),
-        spans=from_rows(Spans, [span[0] for span in spans]),
-        fixes=from_rows(Fixes, [fix for span in spans for fix in span[1]]),
-        stretches=from_rows(Stretches, [stretch for span in spans for stretch in span[2]]),
-        points=Points(points[:, 0].copy(), points[:, 1].copy()),
-        set_aside=from_rows(SetAside, set_aside),
+        observations=OBSERVATION.from_rows([row for row, _ in answered]),
+        answers=ANSWER.from_rows([answer for _, answer in answered]),
+        spans=SPAN.from_rows([span[0] for span in spans]),
+        fixes=FIX.from_rows([fix for span in spans for fix in span[1]]),
+        stretches=STRETCH.from_rows([stretch for span in spans for stretch in span[2]]),
+        points=POINT.unpack(b"".join(span[3] for span in spans), 1),
+        set_aside=SET_ASIDE.from_rows(set_aside),
     )
     return routes, rejects
 
 
-def _positions(kind: type[Table], *names: str) -> Sequence[int]:
-    return [list(cell_types(kind)).index(name) for name in names]
-
-
-_FIX_COUNT, _STRETCH_COUNT = _positions(Spans, "fix_count", "stretch_count")
-_POINT_COUNT, _RIVAL_COUNT = _positions(Stretches, "point_count", "rival_point_count")
-_POINT_BYTES = 16
-
-
-def _decode_route_record(record: bytes) -> Row:
-    decoded: Row = _routes_decoder.decode(record)
-    for span, fixes, stretches, points in decoded[2]:
+def _check_counts(record: Row) -> None:
+    for span, fixes, stretches, points in record[2]:
         point_bytes = _POINT_BYTES * sum(row[_POINT_COUNT] + row[_RIVAL_COUNT] for row in stretches)
         if (span[_FIX_COUNT], span[_STRETCH_COUNT], point_bytes) != (len(fixes), len(stretches), len(points)):
             raise ValueError("a span's counts disagree with its rows")
-    return decoded
 
+
+_read_observations = _Reader(OBSERVATION.version, _observation_cells)
+_read_routes = _Reader(ROUTES_VERSION, _route_cells, _check_counts)
 
 OBSERVATIONS = Codec(_encode_observations, _decode_observations)
 ROUTES = Codec(_encode_routes, _decode_routes)

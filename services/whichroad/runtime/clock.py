@@ -1,4 +1,4 @@
-"""The edge's clock, which stamps what comes in. Stages never read it."""
+"""The wall clock, with which gateways and commands stamp what comes in. Stages never read it."""
 
 import time
 

@@ -1,7 +1,7 @@
 """A SQLite file that one process owns and that survives a power cut: the log's and the spool's."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,8 +16,11 @@ PRAGMA secure_delete = ON;
 """
 
 
-def open_database(path: Path, kind: str, version: int, schema: str) -> sqlite3.Connection:
-    """Open or create the file, readable by its owner alone. Threads that share it must take turns."""
+def open_database(path: Path, kind: str, version: int, sql_from: Callable[[int], str]) -> sqlite3.Connection:
+    """Open, create or upgrade the file, readable by its owner alone. Threads that share it must take turns.
+
+    `sql_from(found)` is the script that brings the schema to `version`; a new file has version 0.
+    """
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not path.exists():  # closing any descriptor of an open file would drop SQLite's lock on it
         path.touch(0o600)
@@ -25,8 +28,8 @@ def open_database(path: Path, kind: str, version: int, schema: str) -> sqlite3.C
     try:
         database.executescript(_SETTINGS)
         [found] = database.execute("PRAGMA user_version").fetchone()
-        if not found:
-            database.executescript(f"BEGIN; {schema}; PRAGMA user_version = {version}; COMMIT")
+        if found < version:
+            database.executescript(f"BEGIN; {sql_from(found)}; PRAGMA user_version = {version}; COMMIT")
     except sqlite3.Error as error:
         database.close()
         if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
@@ -37,7 +40,7 @@ def open_database(path: Path, kind: str, version: int, schema: str) -> sqlite3.C
             f"{path}: cannot open it as a {kind} ({error}); "
             "check the disk, or move the file away to start afresh"
         ) from error
-    if found not in (0, version):
+    if found > version:
         database.close()
         raise InputError(
             f"{path}: a {kind} of version {found}, and this build reads {version}; upgrade whichroad"

@@ -1,4 +1,4 @@
-"""A service's side door: /metrics for Prometheus, /healthz for liveness and /readyz for readiness."""
+"""A service's own port: /metrics for Prometheus, /healthz for liveness and /readyz for readiness."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

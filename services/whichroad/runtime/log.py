@@ -18,6 +18,7 @@ from whichroad.errors import InputError
 from whichroad.messages.dead_letters import DeadLetter
 from whichroad.messages.observations import Kind, Observations
 from whichroad.messages.stage import Reject, Step
+from whichroad.messages.times import HOUR_MS
 from whichroad.messages.topics import FRAMES, Topic
 from whichroad.runtime import clock
 from whichroad.runtime.bus import Delivery
@@ -26,22 +27,11 @@ from whichroad.runtime.database import open_database, transaction
 In = TypeVar("In")
 Out = TypeVar("Out")
 
-VERSION = 1
 BATCH_RECORDS = 4000
 BATCH_BYTES = 4 * 2**20
 MAX_DEAD_LETTERS = 2000
-DEAD_LETTER_MS = (FRAMES.retention_h or 0) * 3_600_000  # a dead letter may hold a frame
+DEAD_LETTER_MS = (FRAMES.retention_h or 0) * HOUR_MS  # a dead letter may hold a frame
 
-_SCHEMA = """
-CREATE TABLE chunks (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, topic TEXT NOT NULL, count INTEGER NOT NULL, records BLOB NOT NULL
-);
-CREATE INDEX chunks_by_topic ON chunks (topic, id);
-CREATE TABLE state (owner TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (owner, key));
-CREATE TABLE dead_letters (
-    id INTEGER PRIMARY KEY, time_ms INTEGER, stage TEXT, vehicle TEXT, reason TEXT, detail TEXT, record BLOB
-);
-"""
 _decode_chunk = msgspec.msgpack.Decoder(list[bytes]).decode
 
 
@@ -49,9 +39,12 @@ class Log:
     """Safe to share between threads. Writes are on disk when they return, and raise sqlite3.Error if not."""
 
     def __init__(self, path: Path, batch_records: int = BATCH_RECORDS) -> None:
+        from whichroad.runtime.migrations import Migrations  # a gateway on Kafka needs no Alembic
+
         self.batch_records = batch_records
         self._lock = Lock()
-        self._database = open_database(path, "log", VERSION, _SCHEMA)
+        migrations = Migrations(Path(__file__).with_name("log_migrations"))
+        self._database = open_database(path, "log", migrations.latest, migrations.sqlite_script)
         self.waiting_records: Counter[str] = Counter()  # by topic
         self.waiting_bytes = 0
         for topic, count, size in self._database.execute(

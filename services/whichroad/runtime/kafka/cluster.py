@@ -36,11 +36,13 @@ class Cluster(msgspec.Struct, frozen=True, rename=_variable):
         """The other settings have no flags, which keeps passwords out of the process list."""
         settings = {name: value for name, value in os.environ.items() if value}
         settings |= {_variable("bootstrap"): bootstrap, _variable("prefix"): prefix}
-        try:
-            cluster = msgspec.convert(settings, cls, strict=False)
-        except msgspec.ValidationError as error:
-            name = str(error).rpartition("$.")[2].rstrip("`")
-            raise InputError(f"{name}: {settings[name]!r} will not do; {_EXPECTED[name]}") from error
+        for field in msgspec.structs.fields(cls):
+            name = field.encode_name
+            try:
+                msgspec.convert(settings.get(name, field.default), field.type, strict=False)
+            except msgspec.ValidationError as error:
+                raise InputError(f"{name}: {settings[name]!r} will not do; {_EXPECTED[name]}") from error
+        cluster = msgspec.convert(settings, cls, strict=False)
         cluster._check_security()
         return cluster
 
