@@ -4,7 +4,17 @@ import os
 import sys
 from importlib import import_module
 
-NAMES = ("matching", "cameras", "hard_cases", "scaling", "vision", "commands", "serving", "streams")
+NAMES = (
+    "real_drives",
+    "matching",
+    "cameras",
+    "hard_cases",
+    "scaling",
+    "vision",
+    "commands",
+    "serving",
+    "streams",
+)
 ON_REQUEST = ("soak",)
 
 if not set(sys.argv[1:]) <= {*NAMES, *ON_REQUEST}:

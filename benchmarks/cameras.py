@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from benchmarks import judge
+from benchmarks import simulated
+from benchmarks.matchers import ask_peer, map_file, match
 from benchmarks.measure import print_table
 from benchmarks.photos import EVERY_S, Album, fold_a_model, models_new_to_fold_b
 from whichroad.api import Matcher
@@ -19,8 +20,8 @@ def route_errors(road_map) -> None:
     rows = [["GPS alone", *_errors(Matcher(road_map), None, lying=False)]]
     for name, (model, lying) in cameras.items():
         rows.append([name, *_errors(Matcher(road_map, model), Album.of(model, "B"), lying)])
-    drives = [judge.Drives("porto", seed, *LIVE_CELL) for seed in SEEDS]
-    found = judge.ask_peer("valhalla", "porto", [(cell.truth, cell.sigma) for cell in drives], LIVE_WINDOW)
+    drives = [simulated.Drives("porto", seed, *LIVE_CELL) for seed in SEEDS]
+    found = ask_peer("valhalla", "porto", [(cell.truth, cell.sigma) for cell in drives], LIVE_WINDOW)
     live = [cell.wrong(it["way_ids"])[cell.in_corridor] for cell, it in zip(drives, found, strict=True)]
     table = [[*row[:3], row[1] / rows[0][1], row[3]] for row in rows]
     table.append([f"Valhalla, a window of {LIVE_WINDOW}", "", "", "", 100 * np.concatenate(live).mean()])
@@ -30,16 +31,14 @@ def route_errors(road_map) -> None:
 
 def _errors(matcher: Matcher, album: Album | None, lying: bool) -> tuple[float, float, float]:
     final, live = [], []
-    for cell in (cell for seed in SEEDS for cell in judge.cells("porto", seed)):
-        fixes = judge.match(
-            matcher, cell.truth, album and album.views(cell.truth, cell.seed, lying=lying)
-        ).fixes
+    for cell in (cell for seed in SEEDS for cell in simulated.cells("porto", seed)):
+        fixes = match(matcher, cell.truth, album and album.views(cell.truth, cell.seed, lying=lying)).fixes
         final.append(100 * cell.wrong(fixes["way_id"]).mean())
         if (cell.sigma, cell.step) == LIVE_CELL:
             live.append(cell.wrong(fixes["provisional_way_id"])[cell.in_corridor])
     return (
         float(np.mean(final)),
-        float(np.mean(final[: 3 * len(judge.CELLS)])),
+        float(np.mean(final[: 3 * len(simulated.CELLS)])),
         100 * np.concatenate(live).mean(),
     )
 
@@ -47,13 +46,13 @@ def _errors(matcher: Matcher, album: Album | None, lying: bool) -> tuple[float, 
 def jams_and_tunnels(city: str) -> list[list[object]]:
     """Jams show dense traffic. Where the judge drops the fixes of a tunnel, views of one go on."""
     model = fold_a_model()
-    album, matcher, rows = Album.of(model, "B"), Matcher(judge.map_file(city), model), []
+    album, matcher, rows = Album.of(model, "B"), Matcher(map_file(city), model), []
     jammed = (pl.col("scenario") == "mw_jam") & (pl.col("class") == "motorway")
     gaps = pl.col("time").diff().over("vehicle") > EVERY_S
     for name, seen in (("GPS alone", False), ("research, fold A", True)):
         jams, tunnels = [], []
         for seed in SEEDS:
-            cell = judge.Drives(city, seed, 30, 10)
+            cell = simulated.Drives(city, seed, 30, 10)
             truth = cell.truth.with_columns(
                 pl.when(jammed).then(pl.lit("jam")).otherwise("class").alias("class")
             )
@@ -62,7 +61,7 @@ def jams_and_tunnels(city: str) -> list[list[object]]:
                 .with_row_index()
                 .sort("vehicle", "time")
             )
-            fixes = judge.match(matcher, stream, album.views(stream, seed) if seen else None).fixes
+            fixes = match(matcher, stream, album.views(stream, seed) if seen else None).fixes
             wrong = cell.wrong(fixes["way_id"][np.argsort(stream["index"].to_numpy())][: len(truth)])
             jams.append(wrong[(truth["class"] == "jam").to_numpy()])
             tunnels.append(
@@ -81,7 +80,7 @@ def _in_tunnels(truth: pl.DataFrame) -> pl.DataFrame:
 
 
 def main() -> None:
-    route_errors(open_map(judge.map_file("porto")))
+    route_errors(open_map(map_file("porto")))
     header = ["map", "camera", "in motorway jams", "at either end of a tunnel"]
     print_table(
         "Wrong fixes at 30 m and 10 s", header, jams_and_tunnels("porto") + jams_and_tunnels("baltimore")

@@ -7,8 +7,10 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks import judge
-from benchmarks.measure import WHICHROAD, bench_data, kept, print_table, run_command
+from benchmarks import simulated
+from benchmarks.judge.files import data_folder
+from benchmarks.matchers import map_file
+from benchmarks.measure import WHICHROAD, kept, print_table, run_command
 from benchmarks.photos import scenes
 from benchmarks.streams import servers
 from tests.support.services import Services
@@ -21,7 +23,7 @@ _DECODE = "import cv2, sys\nvideo = cv2.VideoCapture(sys.argv[1])\nwhile video.g
 def track_of(rows: int) -> Path:
     """The judge's drives at a fix a second, under ever new names."""
     if not (path := kept(f"track-{rows}.csv")).exists():
-        truth = judge.Drives("porto", 8, 15, 1).truth.select("vehicle", "time", "lat", "lon")
+        truth = simulated.Drives("porto", 8, 15, 1).truth.select("vehicle", "time", "lat", "lon")
         copies = (truth.with_columns(pl.col("vehicle") + f"-{k}") for k in range(rows // len(truth) + 1))
         pl.concat(copies).head(rows).write_csv(path)
     return path
@@ -39,7 +41,7 @@ def gpx_of(rows: int) -> Path:
 def footage_of(minutes: int) -> Path:
     """Real 1080p road video on a loop, with a track beside it."""
     if not (path := kept(f"drive-{minutes}.mp4")).exists():
-        loop, source = kept("loop.mp4"), bench_data() / "data/footage/highway_no_gps.mp4"
+        loop, source = kept("loop.mp4"), data_folder() / "footage/highway_no_gps.mp4"
         ffmpeg = ["ffmpeg", "-v", "error", "-y"]
         subprocess.run(
             [*ffmpeg, "-i", source, "-vf", "scale=1920:1080,fps=30", "-an", "-preset", "veryfast", loop],
@@ -49,7 +51,7 @@ def footage_of(minutes: int) -> Path:
             [*ffmpeg, "-stream_loop", "-1", "-i", loop, "-t", str(60 * minutes), "-c", "copy", path],
             check=True,
         )
-        truth = judge.Drives("porto", 8, 15, 1).truth
+        truth = simulated.Drives("porto", 8, 15, 1).truth
         drive = truth.filter(pl.len().over("vehicle") == pl.len().over("vehicle").max())
         drive.select("time", "lat", "lon").head(60 * minutes).write_csv(path.with_suffix(".csv"))
     return path
@@ -67,7 +69,7 @@ def labelled(count: int, folder: Path) -> Path:
 
 
 def main() -> None:
-    rows, porto = [], judge.map_file("porto")
+    rows, porto = [], map_file("porto")
 
     def timed(what: str, size: str, *arguments: object, program=WHICHROAD, **environment: str) -> None:
         cost = run_command([*program, *arguments], **environment)

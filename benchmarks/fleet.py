@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from benchmarks import judge
+from benchmarks import simulated
 from benchmarks.photos import Album
 from whichroad.messages.observations import Observations, View
 from whichroad.models.files import open_model
@@ -15,7 +15,7 @@ STEP_MS = 10_000
 def fleet(vehicles: int, fixes: int) -> Observations:
     """A descriptor and a fix every 10 s at a GPS error of 15 m, in time order."""
     drives = pl.concat(
-        judge.Drives("porto", seed, 15, 10).truth.with_columns(pl.col("vehicle") + f"-{seed}")
+        simulated.Drives("porto", seed, 15, 10).truth.with_columns(pl.col("vehicle") + f"-{seed}")
         for seed in (7, 8, 9)
     )
     views = Album.of(open_model("default"), "B").views(drives, 1)

@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from benchmarks import judge
+from benchmarks import simulated
+from benchmarks.matchers import ask_peer, map_file, match, metres_by_way
 from benchmarks.measure import print_table
 from whichroad.api import Matcher
 
@@ -41,12 +42,12 @@ def with_blackouts(truth: pl.DataFrame) -> pl.DataFrame:
 
 
 def main() -> None:
-    truth, matcher = judge.Drives("porto", 7, 5, 1).truth, Matcher(judge.map_file("porto"))
+    truth, matcher = simulated.Drives("porto", 7, 5, 1).truth, Matcher(map_file("porto"))
     standing, drives = parked(truth), with_blackouts(truth)
     jobs = [(standing, SIGMA_M), (drives.filter(~pl.col("hidden")), 5)]
-    routes = {"whichroad": [judge.metres_by_way(judge.match(matcher, rows)) for rows, _ in jobs]}
+    routes = {"whichroad": [metres_by_way(match(matcher, rows)) for rows, _ in jobs]}
     for peer in ("valhalla:default", "valhalla", "osrm:default", "osrm", "fastmm"):
-        routes[peer] = [answer["metres"] for answer in judge.ask_peer(peer, "porto", jobs)]
+        routes[peer] = [answer["metres"] for answer in ask_peer(peer, "porto", jobs)]
     hidden, rows = drives.filter("hidden").partition_by("vehicle"), []
     for name, (still, through) in routes.items():
         added_m = [float(sum(metres for _, metres in ways)) for ways in still.values()]

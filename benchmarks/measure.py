@@ -1,4 +1,4 @@
-"""What every benchmark shares: CPU time, peak memory, the data folder and tables."""
+"""What every benchmark shares: CPU time, peak memory, kept inputs and tables."""
 
 import os
 import subprocess
@@ -29,13 +29,6 @@ class Cost:
     cpu_s: float
     wall_s: float
     peak_mb: float
-
-
-def bench_data() -> Path:
-    """The folder that holds `data/` and `judge/`."""
-    if "WHICHROAD_BENCH_DATA" not in os.environ:
-        sys.exit("Set WHICHROAD_BENCH_DATA to the benchmark data; docs/benchmarks.md lists it.")
-    return Path(os.environ["WHICHROAD_BENCH_DATA"])
 
 
 def kept(name: str) -> Path:

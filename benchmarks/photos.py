@@ -6,14 +6,15 @@ described once and reused, since describing a new crop for every fix of every ru
 
 import io
 import random
-import sys
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 import polars as pl
 
-from benchmarks.measure import bench_data, kept
+from benchmarks.judge.blind import save_crop
+from benchmarks.judge.files import data_folder
+from benchmarks.measure import kept
 from whichroad.api import Descriptors, describe
 from whichroad.models.files import open_model
 from whichroad.stages.classifier.model import Model
@@ -30,7 +31,7 @@ LABELS = {
 
 
 def scenes(*conditions: str) -> list[Example]:
-    return read_examples(bench_data() / "data/scenes/labels.csv", conditions)
+    return read_examples(data_folder() / "scenes/labels.csv", conditions)
 
 
 @cache
@@ -82,10 +83,6 @@ class Album:
 
 
 def _crops(photo: Example) -> list[bytes]:
-    sys.dont_write_bytecode = True
-    sys.path.append(str(bench_data() / "judge"))
-    from blind import save_crop
-
     rng, files = random.Random(photo.path.name), [io.BytesIO() for _ in range(CROPS)]
     for file in files:
         file.name = "crop.jpg"

@@ -7,7 +7,8 @@ from pathlib import Path
 import osmium
 import polars as pl
 
-from benchmarks import judge
+from benchmarks import simulated
+from benchmarks.matchers import map_file, match
 from benchmarks.measure import cpu_seconds, kept, print_table, run_command
 from whichroad.api import Matcher
 from whichroad.roads import open_map
@@ -32,7 +33,7 @@ def tiled_porto() -> Path:
     if path.exists():
         return path
     places, ways = {}, []
-    source = osmium.FileProcessor(judge.map_file("porto")).with_locations()
+    source = osmium.FileProcessor(map_file("porto")).with_locations()
     for way in source.with_filter(osmium.filter.KeyFilter("highway")):
         if way.is_way():
             places |= {node.ref: (node.lon, node.lat) for node in way.nodes if node.location.valid()}
@@ -66,18 +67,18 @@ def _write(lines: pl.DataFrame, file) -> None:
 
 
 def main() -> None:
-    truth = judge.Drives("porto", 7, 15, 10).truth
+    truth = simulated.Drives("porto", 7, 15, 10).truth
     longest = truth.filter(pl.col("vehicle") == truth["vehicle"].mode()[0])
     lap_s = longest["time"].max() - longest["time"].min() + 1200  # time to drive back to the start
     laps = [longest.with_columns(pl.col("time") + lap * lap_s) for lap in range(200)]
     tracks, rows = [truth, pl.concat(laps[:20]), pl.concat(laps)], []
-    for name, path in (("Porto", judge.map_file("porto")), ("Porto, 50 times", tiled_porto())):
+    for name, path in (("Porto", map_file("porto")), ("Porto, 50 times", tiled_porto())):
         with tempfile.TemporaryDirectory() as folder:
             (fresh := Path(folder, path.name)).write_bytes(path.read_bytes())
             build = run_command([sys.executable, "-c", _BUILD, fresh], XDG_CACHE_HOME=folder)
         matcher = Matcher(path)
         opening_s = cpu_seconds(lambda: open_map(path))  # noqa: B023
-        per_fix = [1e6 * cpu_seconds(lambda: judge.match(matcher, it)) / len(it) for it in tracks]  # noqa: B023
+        per_fix = [1e6 * cpu_seconds(lambda: match(matcher, it)) / len(it) for it in tracks]  # noqa: B023
         rows.append([name, build.cpu_s, build.peak_mb, 1000 * opening_s, *per_fix])
     per_track = [f"µs a fix, one track of {len(track):,}" for track in tracks[1:]]
     print_table("Maps", ["map", "build, CPU s", "peak MB", "open, ms", "µs a fix, 15/10", *per_track], rows)

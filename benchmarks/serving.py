@@ -11,8 +11,9 @@ import numpy as np
 import polars as pl
 from playwright.sync_api import sync_playwright
 
-from benchmarks import judge
+from benchmarks import simulated
 from benchmarks.fleet import fleet
+from benchmarks.matchers import map_file, match
 from benchmarks.measure import print_table
 from libdescriptor import framing
 from tests.support.browser import FLAGS
@@ -89,11 +90,9 @@ def page_frames_ms(site: Site) -> list[float]:
 
 def fill_archive(path: Path) -> int:
     """Each vehicle drives the same day, of about a thousand stretches. Returns their number."""
-    truth = judge.Drives("porto", 7, 15, 10).truth.filter(pl.col("scenario") == "trip")
+    truth = simulated.Drives("porto", 7, 15, 10).truth.filter(pl.col("scenario") == "trip")
     seconds = START_MS // 1000 + pl.int_range(pl.len()) * 10 + 3000 * pl.col("vehicle").rle_id()
-    day = judge.match(
-        Matcher(judge.map_file("porto")), truth.with_columns(time=seconds, vehicle=pl.lit("-"))
-    ).routes
+    day = match(Matcher(map_file("porto")), truth.with_columns(time=seconds, vehicle=pl.lit("-"))).routes
     archive = Archive(path)
     for number in range(-(-STORED_STRETCHES // len(day.stretches) // DAYS)):
         archive.write(Routes.concat([_moved(day, f"vehicle-{number}", k) for k in range(DAYS)]))
@@ -124,7 +123,7 @@ def wall_ms(site: Site, paths: list[str]) -> float:
 
 
 def main() -> None:
-    road_map, rows = judge.map_file("porto"), []
+    road_map, rows = map_file("porto"), []
     for vehicles in (500, 5000):
         loads = {
             "batches of 60": (batches(vehicles // 2), vehicles * 30),

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks import judge
 from benchmarks.fleet import fleet
+from benchmarks.matchers import map_file
 from benchmarks.measure import print_table
 from tests.support.brokers import Kafka, Redis
 from tests.support.services import Service, Services
@@ -127,7 +127,7 @@ def replicas(services: Services, count: int) -> list[object]:
 
 
 def main() -> None:
-    os.environ["WHICHROAD_MAP"] = str(judge.map_file("porto"))
+    os.environ["WHICHROAD_MAP"] = str(map_file("porto"))
     with servers() as (folder, bootstrap, redis_url):
         table = trivial_stage(bootstrap)
         with Services(folder, Cluster(bootstrap, "fleet."), redis_url) as services:

@@ -10,8 +10,10 @@ import numpy as np
 import polars as pl
 from sklearn.svm import SVC
 
-from benchmarks import judge
-from benchmarks.measure import WHICHROAD, bench_data, cpu_seconds, print_table, run_command
+from benchmarks import simulated
+from benchmarks.judge.files import data_folder
+from benchmarks.matchers import map_file
+from benchmarks.measure import WHICHROAD, cpu_seconds, print_table, run_command
 from benchmarks.photos import Album, fold_a_model, models_new_to_fold_b, scenes
 from benchmarks.plain_descriptor import plain_descriptor
 from whichroad.api import describe
@@ -67,7 +69,7 @@ def shipped_models() -> None:
     models = models_new_to_fold_b()
     for name in ("default", "default-mobilenet"):
         plain = replace(SHIPMENTS[name], recipe=replace(SHIPMENTS[name].recipe, augment=0))
-        models[f"{name}, not augmented"] = plain.build(bench_data() / "data/scenes/labels.csv")
+        models[f"{name}, not augmented"] = plain.build(data_folder() / "scenes/labels.csv")
     classes, rows = fold_a_model().classes, []
     for name, model in models.items():
         result = evaluate(model, scenes("source=bdd100k", "fold=B"))
@@ -84,7 +86,7 @@ def shipped_models() -> None:
 
 
 def eight_scenes() -> None:
-    labels = bench_data() / "data/eight-scenes/labels.csv"
+    labels = data_folder() / "eight-scenes/labels.csv"
     known, unseen = (read_examples(labels, [f"split={part}"]) for part in ("train", "test"))
     results = {name: evaluate(train(known, Recipe(name)), unseen) for name in ("gist-sfv", "mobilenet")}
     rows = [[name, it.accuracy, mean_of_known(it.precisions)] for name, it in results.items()]
@@ -94,14 +96,14 @@ def eight_scenes() -> None:
 
 
 def learning(folder: Path) -> None:
-    current, drives = open_model("default"), [judge.Drives("porto", seed, 15, 10) for seed in (7, 8)]
+    current, drives = open_model("default"), [simulated.Drives("porto", seed, 15, 10) for seed in (7, 8)]
     truth = pl.concat(it.truth.with_columns(pl.col("vehicle") + f"-{it.seed}") for it in drives)
     views = Album.of(current, "A").views(truth, 1)
     codes = pl.Series([code.tobytes().hex() for code in views.codes])
     track = truth.select("vehicle", "time", "lat", "lon", descriptor=codes, codebook=pl.lit(views.codebook))
     track.write_csv(folder / "fleet.csv")
     cost = run_command(
-        [*WHICHROAD, "learn", folder / "fleet.csv", "--map", judge.map_file("porto"), "--out", folder / "m"]
+        [*WHICHROAD, "learn", folder / "fleet.csv", "--map", map_file("porto"), "--out", folder / "m"]
     )
     unseen = scenes("source=bdd100k", "fold=B", "label=highway,road,settlement")
     codes = describe([it.path for it in unseen], current).codes

@@ -1,6 +1,7 @@
-"""Runs in the peers' Python: ask_peer.py PEER MAP WINDOW, with tracks as JSON in and answers as JSON out.
+"""Runs in the peers' Python: `ask PEER MAP WINDOW` reads jobs as JSON and prints their answers as JSON.
 
-With a window, each fix is answered live, by matching that many fixes up to it.
+A job is ([(vehicle, time, lat, lon), ...], sigma). With a window, each fix is answered live, by matching
+that many fixes up to it.
 """
 
 import json
@@ -9,13 +10,13 @@ import time
 from itertools import groupby
 from operator import itemgetter
 
-import peers
+from . import peers
 
 
 def ways_of(peer, rows, sigma):
     peer.metres = {}
     try:
-        return [way or 0 for way in peer.match(*list(map(list, zip(*rows, strict=True)))[1:], sigma)[0]]
+        return [way or 0 for way in peer.match(*list(map(list, zip(*rows, strict=True)))[1:], sigma)]
     except Exception:  # each peer has its own way to say "no match"
         return [0] * len(rows)
 
