@@ -2,10 +2,8 @@ import os
 
 import pytest
 
-from tests.support.tables import assert_same
 from whichroad.errors import InputError
-from whichroad.messages import recording, wire
-from whichroad.messages.observations import Observations
+from whichroad.messages import recording
 from whichroad.messages.recording import Recorded, Recording, RecordingWriter
 
 
@@ -29,16 +27,6 @@ def test_topics_keys_and_models_come_back(tmp_path):
     assert (read.topics, read.models) == (["frames", "routes"], {"m": b"arrays"})
     assert [*read.messages("frames"), *read.messages("routes")] == messages
     assert not read.cut_short
-
-
-def test_observations_come_back(tmp_path):
-    batch = Observations.of(3, vehicle=["a", "b", "a"], time_ms=[1, 2, 3], lat=41.0)
-    with (tmp_path / "r.mcap").open("wb") as stream:
-        writer = RecordingWriter(stream)
-        writer.add_observations(batch)
-        writer.close()
-    records = [message.record for message in Recording(tmp_path / "r.mcap").messages("scenes")]
-    assert_same(wire.OBSERVATIONS.decode(records)[0], batch)
 
 
 def test_merging_by_arrival_keeps_each_partition_in_order(tmp_path):

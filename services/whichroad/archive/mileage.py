@@ -16,6 +16,7 @@ from whichroad.archive.selection import EARLIEST_MS, Selection, vehicle_groups
 from whichroad.messages.routes import Routes
 from whichroad.messages.table import Column
 from whichroad.results.mileage import added_up, local_days, tally
+from whichroad.roads.ragged import ranges
 
 _SUMS = ("distance_mm", "uncertain_mm")
 _VEHICLES_PER_CHUNK = 100
@@ -105,5 +106,4 @@ def _sum_days(
 def _covered(first: Column, last: Column) -> tuple[Column, Column]:
     """Every whole number from each `first` to its `last`, and the row that it came from."""
     counts = np.maximum(last - first, 0) + 1
-    row = np.repeat(np.arange(len(counts)), counts)
-    return row, first[row] + np.arange(len(row)) - (np.cumsum(counts) - counts)[row]
+    return np.repeat(np.arange(len(counts)), counts), ranges(first, counts)

@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 
 from whichroad.messages.layouts import FIX, POINT, ROUTES_VERSION, STRETCH
-from whichroad.messages.routes import Routes, Spans, Stretches
+from whichroad.messages.routes import Routes, Spans
 from whichroad.messages.table import Column
 
 _encode_names = msgspec.msgpack.Encoder().encode
@@ -37,23 +37,12 @@ class PackedSpan(NamedTuple):
 
     def part(self, start_ms: int, end_ms: int) -> "PackedSpan":
         """The span cut down to the fixes and stretches that start in [start_ms, end_ms)."""
-        whole = unpack([self])
-        fixes = (start_ms <= whole.fixes.time_ms) & (whole.fixes.time_ms < end_ms)
-        stretches = (start_ms <= whole.stretches.start_ms) & (whole.stretches.start_ms < end_ms)
-        return self._replace(
-            start_ms=start_ms,
-            end_ms=end_ms,
-            stretches=STRETCH.pack(whole.stretches[stretches]).tobytes(),
-            names=_encode_names(whole.stretches.name[stretches].tolist()),
-            points=POINT.pack(whole.points[np.repeat(stretches, _point_counts(whole.stretches))]).tobytes(),
-            fixes=FIX.pack(whole.fixes[fixes]).tobytes(),
-            layout=ROUTES_VERSION,
-        )
+        return pack(unpack([self]).within(start_ms, end_ms))[0]
 
 
 def pack(routes: Routes) -> list[PackedSpan]:
     spans, names = routes.spans, routes.stretches.name.tolist()
-    stretch_at = _offsets(spans.stretch_count)
+    fix_at, stretch_at, point_at = routes.span_offsets()
     rows = zip(
         map(str.encode, spans.vehicle),
         spans.start_ms.tolist(),
@@ -63,8 +52,8 @@ def pack(routes: Routes) -> list[PackedSpan]:
         spans.camera.tolist(),
         _split(STRETCH.pack(routes.stretches), stretch_at),
         [_encode_names(names[first:last]) for first, last in pairwise(stretch_at.tolist())],
-        _split(POINT.pack(routes.points), _offsets(_point_counts(routes.stretches))[stretch_at]),
-        _split(FIX.pack(routes.fixes), _offsets(spans.fix_count)),
+        _split(POINT.pack(routes.points), point_at),
+        _split(FIX.pack(routes.fixes), fix_at),
         [ROUTES_VERSION] * len(spans),
         strict=True,
     )
@@ -107,12 +96,3 @@ def _split(records: Column, row_at: Column) -> list[bytes]:
 
 def _counts(packed: Sequence[bytes], record_bytes: int) -> Column:
     return np.fromiter(map(len, packed), np.int64, len(packed)) // record_bytes
-
-
-def _offsets(counts: Column) -> Column:
-    return np.append(0, np.cumsum(counts))
-
-
-def _point_counts(stretches: Stretches) -> Column:
-    counts: Column = stretches.point_count + stretches.rival_point_count
-    return counts

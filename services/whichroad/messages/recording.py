@@ -21,8 +21,6 @@ from mcap.writer import MCAP0_MAGIC, Writer
 from zstandard import ZstdError
 
 from whichroad.errors import InputError
-from whichroad.messages import wire
-from whichroad.messages.observations import Observations
 from whichroad.messages.topics import SCENES
 
 Item = TypeVar("Item")
@@ -66,12 +64,6 @@ class RecordingWriter:
             data = msgspec.msgpack.encode((key, record))
             self._writer.add_message(channel, logged_ms * _NS_PER_MS, data, max(arrival_ms, 0) * _NS_PER_MS)
             self.count += 1
-
-    def add_observations(self, batch: Observations, topic: str = SCENES.name) -> None:
-        rows = zip(batch.received_ms.tolist(), *wire.OBSERVATIONS.encode(batch), strict=True)
-        self.add(
-            Recorded(topic, 0, arrival_ms, vehicle.encode(), record) for arrival_ms, vehicle, record in rows
-        )
 
     def flush(self) -> None:
         """What was added so far can be read even if this process is killed."""

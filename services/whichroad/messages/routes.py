@@ -1,14 +1,14 @@
 """What the reconciler says: an answer to each observation at once, and spans of route as they settle."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
 from typing import Self
 
 import numpy as np
 
 from whichroad.messages.observations import NO_SCENE, Observations
-from whichroad.messages.table import Column, Table, column
+from whichroad.messages.table import Column, Table, column, offsets
 
 
 class RoadClass(IntEnum):
@@ -181,3 +181,33 @@ class Routes:
 
     def span_of_stretches(self) -> Column:
         return np.repeat(np.arange(len(self.spans)), self.spans.stretch_count)
+
+    def span_offsets(self) -> tuple[Column, Column, Column]:
+        """The `offsets` of the spans in `fixes`, in `stretches` and in `points`."""
+        stretch_at = offsets(self.spans.stretch_count)
+        return offsets(self.spans.fix_count), stretch_at, offsets(self._points_per_stretch())[stretch_at]
+
+    def within(self, start_ms: int | Column, end_ms: int | Column) -> Self:
+        """With the spans cut down to what starts in [start_ms, end_ms), given for all or for each."""
+        spans, of_fix, of_stretch = self.spans, self.span_of_fixes(), self.span_of_stretches()
+        low, high = np.broadcast_arrays(start_ms, end_ms, spans.trip)[:2]
+        fixes, stretches = (
+            (low[span] <= time_ms) & (time_ms < high[span])
+            for span, time_ms in ((of_fix, self.fixes.time_ms), (of_stretch, self.stretches.start_ms))
+        )
+        spans = spans.with_columns(
+            start_ms=spans.start_ms.clip(low, high),
+            end_ms=spans.end_ms.clip(low, high),
+            fix_count=np.bincount(of_fix[fixes], minlength=len(spans)),
+            stretch_count=np.bincount(of_stretch[stretches], minlength=len(spans)),
+        )
+        return replace(
+            self,
+            spans=spans[(spans.start_ms < spans.end_ms) | (spans.fix_count + spans.stretch_count > 0)],
+            fixes=self.fixes[fixes],
+            stretches=self.stretches[stretches],
+            points=self.points[np.repeat(stretches, self._points_per_stretch())],
+        )
+
+    def _points_per_stretch(self) -> Column:
+        return np.asarray(self.stretches.point_count + self.stretches.rival_point_count)

@@ -46,3 +46,8 @@ class Table:
 
     def __len__(self) -> int:
         return len(next(iter(vars(self).values())))
+
+
+def offsets(counts: Column) -> Column:
+    """Where each of the lists with these lengths starts when they are laid end to end, and where all end."""
+    return np.append(0, np.cumsum(counts))

@@ -148,10 +148,7 @@ def _encode_routes(routes: Routes) -> tuple[list[str], list[bytes]]:
 def _nested_spans(routes: Routes) -> Iterator[Row]:
     fixes, stretches = FIX.to_rows(routes.fixes), STRETCH.to_rows(routes.stretches)
     points = POINT.pack(routes.points)
-    fix_at = np.append(0, np.cumsum(routes.spans.fix_count)).tolist()
-    stretch_at = np.append(0, np.cumsum(routes.spans.stretch_count)).tolist()
-    point_counts = routes.stretches.point_count + routes.stretches.rival_point_count
-    point_at = np.append(0, np.cumsum(point_counts))[stretch_at].tolist()
+    fix_at, stretch_at, point_at = (it.tolist() for it in routes.span_offsets())
     for k, span in enumerate(SPAN.to_rows(routes.spans)):
         yield (
             span,
