@@ -42,6 +42,29 @@ def test_a_way_that_is_closed_to_cars_loses_to_an_open_one(tmp_path, closed):
     assert Told(town, town.drive("12", shift_m=(0, 1))).ways == ["CD"]
 
 
+@pytest.mark.parametrize(
+    ("tags", "is_driven"),
+    [
+        ({"highway": "construction", "construction": "residential", "motor_vehicle": "destination"}, True),
+        ({"highway": "construction", "construction": "primary", "access": "yes"}, True),
+        ({"highway": "pedestrian", "motor_vehicle": "delivery"}, True),
+        ({"highway": "pedestrian", "vehicle:conditional": "delivery @ (06:00-11:00)"}, True),
+        ({"highway": "pedestrian", "psv": "yes"}, True),
+        ({"highway": "path", "motorcar": "private"}, True),
+        ({"highway": "bus_guideway"}, True),
+        ({"highway": "construction", "construction": "residential"}, False),
+        ({"highway": "pedestrian", "vehicle": "yes", "motor_vehicle": "no"}, False),
+        ({"highway": "cycleway", "access": "yes", "vehicle": "yes"}, False),
+    ],
+)
+def test_a_way_that_its_tags_open_to_vehicles_is_driven(tmp_path, tags, is_driven):
+    ways = {"AB": STREET, "BC": tags, "CD": STREET, "BEFC": {"highway": "residential"}}
+    town = AsciiMap(tmp_path, "A--B-----C--D\n   E-----F", ways, cell_m=(100, 25))
+    assert (town.way_ids["BC"] in town.open().arrays.ways["id"]) == is_driven
+    if is_driven:
+        assert Told(town, town.drive("ABCD", speed_mps=8, noise_m=2)).ways == ["AB", "BC", "CD"]
+
+
 @pytest.mark.parametrize("form", ["gzip", "pbf", "ways first", "clipped"])
 def test_every_form_of_an_extract_gives_the_same_route(tmp_path, form):
     town = AsciiMap(tmp_path, DRAWING, WAYS)

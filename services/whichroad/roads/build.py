@@ -31,7 +31,8 @@ def build_graph(extract: Extract) -> tuple[Graph, MapArrays]:
     starts_road = _road_starts(extract, segments)
     first = np.flatnonzero(starts_road)
     last = np.append(first[1:], len(starts_road)) - 1
-    points = _points(extract, segments, first, last)
+    point_rows = np.insert(segments.row + 1, first, segments.row[first])
+    points = _points(extract, segments, point_rows, first, last)
 
     def by_edge(along: Records, against: Records) -> Records:
         return np.column_stack([along, against]).ravel()
@@ -66,6 +67,7 @@ def build_graph(extract: Extract) -> tuple[Graph, MapArrays]:
         np.frombuffer(b"".join(names), np.uint8),
         np.cumsum([0, *map(len, names)]),
         np.ascontiguousarray(extract.toll_booths[:, 1:]),
+        extract.node[point_rows],
     )
     return Graph(all_edges, turns, points, *build_grid(points)), rest
 
@@ -91,8 +93,7 @@ def _road_starts(extract: Extract, segments: _Segments) -> Records:
     return np.asarray(cut | (np.diff(curl // _MAX_CURL, prepend=0) > 0))
 
 
-def _points(extract: Extract, segments: _Segments, first: Records, last: Records) -> Records:
-    rows = np.insert(segments.row + 1, first, segments.row[first])
+def _points(extract: Extract, segments: _Segments, rows: Records, first: Records, last: Records) -> Records:
     travelled = np.cumsum(np.insert(segments.length_m, first, 0))
     road = np.repeat(np.arange(len(first)), last - first + 2)
     points = np.zeros(len(rows), graph.POINT)

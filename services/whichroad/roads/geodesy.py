@@ -21,3 +21,16 @@ def metres_per_unit(lat: Any) -> tuple[Any, Any]:
 
 def to_units(degrees: Any) -> Any:
     return np.rint(np.asarray(degrees, np.float64) * UNITS_PER_DEGREE).astype(np.int64)
+
+
+def offsets_m(origins: Any, places: Any) -> Any:
+    """Metres (north, east) from each of (n, 2) origins, in degrees (lat, lon), to a place near it."""
+    east, north = metres_per_unit(origins[:, 0] * UNITS_PER_DEGREE)
+    degrees = (places - origins + 180) % 360 - 180
+    return degrees * UNITS_PER_DEGREE * np.column_stack([north, east])
+
+
+def project(offsets: Any, steps: Any) -> tuple[Any, Any]:
+    """For (n, 2) steps and places as offsets from their starts: the share along each, and the metres off."""
+    share = np.clip((steps * offsets).sum(1) / np.maximum((steps * steps).sum(1), 1e-9), 0, 1)
+    return share, np.hypot(*(offsets - share[:, None] * steps).T)

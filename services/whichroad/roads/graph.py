@@ -78,3 +78,4 @@ class MapArrays(NamedTuple):
     name_bytes: Records
     name_starts: Records
     toll_booths: Records  # (n, 2): lat, lon
+    node_ids: Records  # OSM's, for each of the graph's points

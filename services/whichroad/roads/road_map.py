@@ -1,5 +1,6 @@
 """An open map, and the questions that others ask of it."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -64,6 +65,11 @@ class RoadMap:
         text, starts = self.arrays.name_bytes.data, self.arrays.name_starts
         spans = zip(starts[distinct].tolist(), starts[distinct + 1].tolist(), strict=True)
         return np.array([str(text[start:stop], "utf-8") for start, stop in spans], object)[index]
+
+    def name_of(self, way_id: int) -> str:
+        """Of a way that is on the map."""
+        ways = self.arrays.ways
+        return str(self.names(ways["name"][[bisect_left(ways["id"], way_id)]])[0])
 
     def is_tunnel(self, way_ids: ArrayLike) -> Records:
         return self._has_flag(way_ids, graph.TUNNEL)

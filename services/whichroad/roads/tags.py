@@ -25,9 +25,16 @@ _HIGHWAYS = {
     "living_street": (RoadClass.RESIDENTIAL, 15),
     "service": (RoadClass.SERVICE_OTHER, 20),
     "busway": (RoadClass.SERVICE_OTHER, 30),
+    "bus_guideway": (RoadClass.SERVICE_OTHER, 50),
+    "escape": (RoadClass.SERVICE_OTHER, 20),
     "track": (RoadClass.SERVICE_OTHER, 15),
 }
 _FERRY = (RoadClass.FERRY, 30)
+# Ways that are closed to motor vehicles unless a tag lets some in.
+_OPENED = {"construction", "pedestrian", "footway", "path", "cycleway", "bridleway", "raceway"}
+_OPENED_WAY = _HIGHWAYS["busway"]
+_MOTOR_KEYS = ("motorcar", "motor_vehicle", "vehicle", "hgv", "goods", "bus", "psv", "taxi")
+_SHUT = re.compile(r"(no|none|emergency|agricultural|forestry|unknown)\b")
 _ACCESS_KEYS = ("motorcar", "motor_vehicle", "vehicle", "access")  # the most specific first
 _OPEN = {"yes", "permissive", "designated", "unknown"}
 _FAST_KMH = 80
@@ -36,8 +43,9 @@ _LIMIT = re.compile(r"([0-9]{1,3}(?:\.[0-9]+)?) ?(km/h|kmh|mph|knots|)(?:;.*)?")
 _NO = (None, "no")
 
 KEYS = (
-    *_ACCESS_KEYS,
-    *("highway", "route", "area", "oneway", "junction", "maxspeed", "maxspeed:forward"),
+    *dict.fromkeys((*_ACCESS_KEYS, *_MOTOR_KEYS)),
+    *(f"{key}:conditional" for key in _MOTOR_KEYS),
+    *("highway", "construction", "route", "area", "oneway", "junction", "maxspeed", "maxspeed:forward"),
     *("tunnel", "covered", "bridge", "toll", "motorroad", "expressway"),
 )
 
@@ -53,6 +61,10 @@ def read_tags(tags: Mapping[str, str]) -> Driving | None:
     """None for a way that no road vehicle uses. Reads only `KEYS`."""
     access = next((tags[key] for key in _ACCESS_KEYS if key in tags), "yes")
     kind = _HIGHWAYS.get(tags.get("highway", ""))
+    is_opened = tags.get("highway") in _OPENED and _lets_vehicles_in(tags)
+    if is_opened:
+        # A road that is being rebuilt under traffic keeps its class.
+        kind = _HIGHWAYS.get(tags.get("construction", ""), _OPENED_WAY)
     if kind is None and tags.get("route") in ("ferry", "shuttle_train") and access != "no":
         kind = _FERRY
     if kind is None or tags.get("area") == "yes":
@@ -72,10 +84,22 @@ def read_tags(tags: Mapping[str, str]) -> Driving | None:
         | graph.TUNNEL * (tags.get("tunnel") not in _NO or tags.get("covered") == "yes")
         | graph.BRIDGE * (tags.get("bridge") not in _NO)
         | graph.TOLL * (tags.get("toll") not in _NO)
-        | graph.RESTRICTED * (access not in _OPEN or road_class >= RoadClass.SERVICE_OTHER)
+        | graph.RESTRICTED * (access not in _OPEN or is_opened or road_class >= RoadClass.SERVICE_OTHER)
         | graph.FERRY * (road_class == RoadClass.FERRY)
     )
     return Driving(speed_kmh / 3.6, flags, road_class, limit_kmh)
+
+
+def _lets_vehicles_in(tags: Mapping[str, str]) -> bool:
+    """Some kind of motor vehicle, at some time. On a path, `access` and `vehicle` may mean only bicycles."""
+    is_street = tags["highway"] in ("construction", "pedestrian")
+    keys = [key for key in _MOTOR_KEYS if is_street or key != "vehicle"]
+    if tags.get("motor_vehicle") == "no":
+        keys = [key for key in keys if key != "vehicle"]
+    elif tags["highway"] == "construction" and tags.get("construction", "road") in _HIGHWAYS:
+        keys.append("access")
+    values = (tags.get(key + suffix) for key in keys for suffix in ("", ":conditional"))
+    return any(value and not _SHUT.match(value) for value in values)
 
 
 def _limit_kmh(text: str) -> int:
@@ -85,7 +109,8 @@ def _limit_kmh(text: str) -> int:
 
 
 def _closed_directions(tags: Mapping[str, str]) -> int:
-    implied = tags.get("highway") == "motorway" or tags.get("junction") in ("roundabout", "circular")
+    is_motorway = "motorway" in (tags.get("highway"), tags.get("construction"))
+    implied = is_motorway or tags.get("junction") in ("roundabout", "circular")
     oneway = tags.get("oneway", "yes" if implied else "no")
     if oneway in ("-1", "reverse"):
         return graph.NO_FORWARD
