@@ -1,4 +1,5 @@
 import os
+from contextlib import suppress
 
 import pytest
 
@@ -61,6 +62,23 @@ def test_another_kind_of_file_is_refused(tmp_path, content):
     (tmp_path / "r.mcap").write_bytes(content)
     with pytest.raises(InputError, match=r"r\.mcap: not a"):
         Recording(tmp_path / "r.mcap")
+
+
+def test_a_fault_of_ours_is_not_blamed_on_the_file(tmp_path, monkeypatch):
+    path = write(tmp_path / "r.mcap", bulky(1))
+    monkeypatch.setattr(recording, "Recorded", lambda *_: {}["a bug"])
+    with pytest.raises(KeyError, match="a bug"):
+        list(Recording(path).messages("scenes"))
+
+
+@pytest.mark.parametrize("by_arrival", [False, True])
+def test_any_changed_byte_is_harmless_or_refused(tmp_path, by_arrival):
+    messages = [Recorded("scenes", 0, 10, b"van", b"record")]
+    whole = (path := write(tmp_path / "r.mcap", messages)).read_bytes()
+    for at in range(len(whole)):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 0x81]) + whole[at + 1 :])
+        with suppress(InputError):
+            assert list(Recording(path).messages("scenes", by_arrival=by_arrival)) in (messages, [])
 
 
 def test_a_later_format_is_refused(tmp_path, monkeypatch):

@@ -6,8 +6,7 @@ that the record arrived. The metadata, and the models that were in force, come b
 
 import os
 import struct
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
 from typing import IO, NamedTuple, TypeVar
@@ -30,6 +29,8 @@ _METADATA = "whichroad"
 _NS_PER_MS = 1_000_000
 _BATCH_RECORDS = 2000
 _BATCH_BYTES = 32 * 2**20
+# MCAP's reader lets Python's own errors out: for a wrong checksum, text, channel, length or offset.
+_DAMAGE = (McapError, ZstdError, ValueError, KeyError, OverflowError, MemoryError, OSError)
 _unwrap = msgspec.msgpack.Decoder(tuple[bytes, bytes]).decode
 
 
@@ -85,12 +86,9 @@ class Recording:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.cut_short = False
-        with self._open() as stream:
-            head = list(
-                takewhile(
-                    lambda item: not isinstance(item, Message), self._to_cut(StreamReader(stream).records)
-                )
-            )
+        with path.open("rb") as stream:
+            records = self._read(lambda: StreamReader(stream).records, may_be_cut=True)
+            head = list(takewhile(lambda item: not isinstance(item, Message), records))
         about = next(
             (item.metadata for item in head if isinstance(item, Metadata) and item.name == _METADATA), {}
         )
@@ -106,27 +104,35 @@ class Recording:
 
         That takes the index at the file's end. Without one the order is that in which they were recorded.
         """
-        with self._open() as stream:
-            by_arrival = by_arrival and _is_finished(stream)
-            reader = (SeekingReader if by_arrival else NonSeekingReader)(stream, validate_crcs=True)
-            found = reader.iter_messages([topic], log_time_order=by_arrival)
-            for _, channel, message in found if by_arrival else self._to_cut(found):
-                partition = int(channel.metadata["partition"])
-                yield Recorded(topic, partition, message.log_time // _NS_PER_MS, *_unwrap(message.data))
-
-    def _to_cut(self, items: Iterable[Item]) -> Iterator[Item]:
-        try:
-            yield from items
-        except (EndOfFile, struct.error):
-            self.cut_short = True
-
-    @contextmanager
-    def _open(self) -> Iterator[IO[bytes]]:
         with self.path.open("rb") as stream:
-            try:
-                yield stream
-            except (McapError, ZstdError, struct.error, msgspec.DecodeError, ValueError, KeyError) as error:
-                raise InputError(f"{self.path}: not a recording, or a damaged one ({error})") from error
+            by_arrival = by_arrival and _is_finished(stream)
+            reader = SeekingReader if by_arrival else NonSeekingReader
+            for _, channel, message in self._read(
+                lambda: reader(stream, validate_crcs=True).iter_messages([topic], log_time_order=by_arrival),
+                may_be_cut=not by_arrival,
+            ):
+                partition = channel.metadata.get("partition", "")
+                if not partition.isdecimal():
+                    raise self._damaged("a channel names no partition")
+                try:
+                    key, record = _unwrap(message.data)
+                except msgspec.DecodeError as error:
+                    raise self._damaged(error) from error
+                yield Recorded(topic, int(partition), message.log_time // _NS_PER_MS, key, record)
+
+    def _read(self, items: Callable[[], Iterable[Item]], *, may_be_cut: bool) -> Iterator[Item]:
+        """Only MCAP's own code runs in here, so that a bug of ours is never blamed on the file."""
+        try:
+            yield from items()
+        except (EndOfFile, struct.error) as error:
+            if not may_be_cut:
+                raise self._damaged(error) from error
+            self.cut_short = True
+        except _DAMAGE as error:
+            raise self._damaged(error) from error
+
+    def _damaged(self, cause: object) -> InputError:
+        return InputError(f"{self.path}: not a recording, or a damaged one ({cause})")
 
 
 def is_recording(path: Path) -> bool:
