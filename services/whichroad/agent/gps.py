@@ -7,7 +7,7 @@ import select
 import socket
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
@@ -25,6 +25,8 @@ from whichroad.ingest.tracks.nmea import NmeaDecoder, NmeaFix
 GPSD_PORT = 2947
 RECONNECT_S = 2.0
 _PAUSE_S = 0.2  # a receiver that is quiet for this long has said all it has for the moment
+_PAUSES_TO_WAIT = 4  # for the rest of a moment, which at 4,800 baud takes most of a second
+_HEADLESS_MPS = 1.0  # receivers give no heading below about this speed
 _DEAD_S = 30.0
 _MAX_LINE_BYTES = 2**16
 _SIGMAS_IN_95_PERCENT = 2
@@ -75,7 +77,7 @@ class Receiver:
             try:
                 with ExitStack() as stack:
                     decode = _gpsd_fixes if self._scheme == "gpsd" else _nmea_fixes
-                    for fix in decode(_lines(self._connect(stack))):
+                    for fix in whole_fixes(decode(_lines(self._connect(stack)))):
                         self._heard.put((fix, time.monotonic()))
                         trouble = ""
                 if self._source == "-":
@@ -134,10 +136,43 @@ def _lines(descriptor: int) -> Iterator[bytes | None]:
     raise TimeoutError(f"nothing for {_DEAD_S:.0f} s")
 
 
-def _nmea_fixes(lines: Iterator[bytes | None]) -> Iterator[NmeaFix]:
+def whole_fixes(reports: Iterable[NmeaFix | None]) -> Iterator[NmeaFix]:
+    """One fix for each moment, from all that is reported of it. None marks a pause.
+
+    gpsd reports a moment again as each sentence adds to it, and a receiver that sends GGA before RMC gives
+    the position before the speed and heading. A fix that lacks those waits, but not for long.
+    """
+    held: NmeaFix | None = None
+    given_ms, pauses = -1, 0
+    for report in reports:
+        if report is None:
+            pauses += 1
+        elif held and report.time_ms == held.time_ms:
+            held = NmeaFix(held.time_ms, *map(_newer, held[1:], report[1:]))
+        elif report.time_ms != given_ms:
+            if held:
+                yield held
+            held, pauses = report, 0
+        if held and (pauses >= _PAUSES_TO_WAIT or _is_whole(held)):
+            yield held
+            given_ms, held = held.time_ms, None
+    if held:
+        yield held
+
+
+def _newer(old: float, new: float) -> float:
+    return old if math.isnan(new) else new
+
+
+def _is_whole(fix: NmeaFix) -> bool:
+    has_heading = not math.isnan(fix.heading_deg) or fix.speed_mps < _HEADLESS_MPS
+    return has_heading and not math.isnan(fix.lat + fix.speed_mps)
+
+
+def _nmea_fixes(lines: Iterator[bytes | None]) -> Iterator[NmeaFix | None]:
     decoder = NmeaDecoder(day=datetime.now(UTC).date())
     for line in lines:
-        yield from decoder.flush() if line is None else decoder.feed(line)
+        yield from [*decoder.flush(), None] if line is None else decoder.feed(line)
 
 
 class _GpsdReport(msgspec.Struct, rename={"kind": "class"}):
@@ -151,8 +186,11 @@ class _GpsdReport(msgspec.Struct, rename={"kind": "class"}):
     eph: Annotated[float, msgspec.Meta(ge=0, le=1e9)] = math.nan
 
 
-def _gpsd_fixes(lines: Iterator[bytes | None]) -> Iterator[NmeaFix]:
-    for line in filter(None, lines):
+def _gpsd_fixes(lines: Iterator[bytes | None]) -> Iterator[NmeaFix | None]:
+    for line in lines:
+        if line is None:
+            yield None
+            continue
         try:
             report = msgspec.json.decode(line, type=_GpsdReport)
         except ValueError:
