@@ -42,10 +42,10 @@ def test_the_files_hold_the_routes(tmp_path):
     write(tmp_path, span("van", (0, 2), [7], name="Ilica", speed_limit_kmh=50))
     assert (tmp_path / "fixes.csv").read_text().splitlines()[:2] == [
         "vehicle,time,lat,lon,status,way_id,provisional_way_id,road_class,p_motorway,scene,road_lat,road_lon",
-        "van,2023-11-14T22:13:20Z,45,15,matched,7,,primary,0,,,",
+        "van,2023-11-14T22:13:20.000Z,45,15,matched,7,,primary,0,,,",
     ]
     assert (tmp_path / "stretches.csv").read_text().splitlines()[1] == (
-        f"van,{T0},2023-11-14T22:13:20Z,2023-11-14T22:13:22Z,7,Ilica,primary,false,false,50,20,0,gps,"
+        f"van,{T0},2023-11-14T22:13:20.000Z,2023-11-14T22:13:22.000Z,7,Ilica,primary,false,false,50,20,0,gps,"
         "false,none,true"
     )
     (feature,) = json.loads((tmp_path / "routes.geojson").read_text())["features"]
@@ -198,7 +198,10 @@ def test_gpx_has_a_track_for_each_trip_and_breaks_where_no_road_is_known(tmp_pat
     assert second.findtext("name", namespaces=GPX) == "<van> &  "
     assert [len(segment) for segment in first.findall("trkseg", GPX)] == [3, 2]
     point = first.findall("trkseg/trkpt", GPX)[1]
-    assert (point.get("lon"), point.findtext("time", namespaces=GPX)) == ("15.001250", "2023-11-14T22:13:30Z")
+    assert (point.get("lon"), point.findtext("time", namespaces=GPX)) == (
+        "15.001250",
+        "2023-11-14T22:13:30.000Z",
+    )
 
 
 def test_only_its_own_stale_gpx_is_removed(tmp_path):

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from whichroad.api.images import Descriptors, ModelChoice, Picture, describe, model_of
 from whichroad.errors import InputError
+from whichroad.ingest.tracks.row_order import own_times
 from whichroad.messages.observations import SCENE_LABELS, Kind, Observations, View
 from whichroad.messages.routes import Evidence, Fixes, RoadClass, Routes, Status
 from whichroad.messages.table import Column
@@ -93,6 +94,9 @@ class Matcher:
         if views is not None:
             rows = self._with_scenes(rows, views)
         order = np.lexsort((time_ms, number))
+        order = order[time_ms[order] >= 0]  # a missing time is shared with nobody
+        rows.time_ms[order] = own_times(number[order], time_ms[order], rows.lat[order], rows.lon[order])
+        order = np.lexsort((rows.time_ms, number))
         ends = Observations.of(len(names), vehicle=names, kind=Kind.END)
         routes = self._reconciler(received_now(Observations.concat([rows[order], ends])), {}).output
         fixes = _fix_of_each(routes, number[order], names)[np.argsort(order)]

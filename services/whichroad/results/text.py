@@ -19,10 +19,10 @@ def as_text(cells: pl.Expr) -> pl.Expr:
     return pl.when(cells != "").then(cells.str.replace(_FORMULA_START, "'$1"))
 
 
-def iso_time(time_ms: pl.Expr) -> pl.Expr:
-    """ISO 8601 in UTC, with milliseconds only where there are some. Blank outside the years 1 to 9999."""
+def iso_time(time_ms: pl.Expr, *, milliseconds: bool = True) -> pl.Expr:
+    """ISO 8601 in UTC, all in one form, as pandas needs. Blank outside the years 1 to 9999."""
     moment = pl.when(time_ms.is_between(_FIRST_MS, _LAST_MS)).then(time_ms).cast(pl.Datetime("ms"))
-    return moment.dt.to_string("%FT%T%.fZ")
+    return moment.dt.to_string("%FT%T%.3fZ" if milliseconds else "%FT%TZ")
 
 
 def names_of(kind: type[IntEnum]) -> list[str]:

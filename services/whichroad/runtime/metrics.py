@@ -60,7 +60,11 @@ STATE_BYTES = _metric(Gauge, "state_bytes", "Size of this replica's state", "ser
 
 # The gateway
 GATEWAY_OBSERVATIONS = _metric(
-    Counter, "gateway_observations_total", "`stored`, `repeated`, or why unusable", "protocol", "outcome"
+    Counter,
+    "gateway_observations_total",
+    "`stored`, `repeated`, or why unusable; `malformed` counts refused requests",
+    "protocol",
+    "outcome",
 )
 
 # Models and map

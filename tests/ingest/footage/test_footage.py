@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 from datetime import UTC, datetime
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,9 +14,11 @@ from PIL.ExifTags import GPS, IFD, Base
 from libdescriptor.frames import frame_pixels
 from tests.support.site import rmc
 from whichroad.errors import InputError
+from whichroad.ingest.footage.clips import Clip, place_clips
 from whichroad.ingest.tracks.observations import read_tracks
 from whichroad.ingest.tracks.options import ReadOptions
 from whichroad.ingest.tracks.problems import Problems
+from whichroad.ingest.tracks.source import Source
 from whichroad.messages.observations import Kind, Observations, View
 from whichroad.messages.zones import zone_named
 
@@ -31,17 +34,20 @@ def ffmpeg(*arguments):
     subprocess.run(["ffmpeg", "-v", "error", "-y", *map(str, arguments)], check=True)
 
 
-def clip(path, first_s=0, seconds=10, gps=None):
+def clip(path, first_s=0, seconds=10, gps=None, pace=1, **metadata):
     """`gps` is the status of the NMEA sentences that ride along as subtitles, as in some dashcams."""
     grey = f"color=s=96x64:r=5:d={seconds},format=gray,geq=lum='20+{GREY_PER_SECOND}*(T+{first_s})'"
     inputs = ["-f", "lavfi", "-i", grey]
     if gps:
         cues = (
-            f"{k + 1}\n00:00:{k:02},000 --> 00:00:{k + 1:02},000\n{sentence(first_s + k, gps)}\n"
+            f"{k + 1}\n00:00:{k:02},000 --> 00:00:{k + 1:02},000\n{sentence(first_s + pace * k, gps)}\n"
             for k in range(seconds)
         )
         (subtitles := path.parent / ".gps.srt").write_text("\n".join(cues))
         inputs += ["-i", subtitles, "-c:s", "mov_text", "-f", "mov"]
+    for name, value in metadata.items():
+        inputs += ["-metadata", f"{name}={value}", "-movflags", "use_metadata_tags"]
+    path.parent.mkdir(parents=True, exist_ok=True)
     ffmpeg(*inputs, "-g", 5, "-bf", 0, "-pix_fmt", "yuv420p", path)
     return path
 
@@ -98,6 +104,100 @@ def test_a_folder_of_clips_is_one_drive_and_the_rear_camera_is_left_out(tmp_path
     assert (set(rows.vehicle), len(rows), frames(rows)) == ({tmp_path.name}, 20, in_step(range(0, 20, 2)))
     assert problems.counts == {"clips skipped": 1, "clips skipped: another covers the same time": 1}
     assert "NR.mp4" in problems.lines()[-1]
+
+
+@pytest.mark.parametrize("clock", [{}, {"creation_time": "2024-01-31T08:15:00Z"}], ids=["no clock", "clock"])
+@pytest.mark.parametrize(
+    ("front", "rear"),
+    [
+        ("NO20240131-081500-000001F", "NO20240131-081500-000001B"),
+        ("FILE240131-081500F", "FILE240131-081500R"),
+        ("240131_081500_001_FH", "240131_081500_001_BH"),
+        ("front_0001", "back_0002"),
+        ("Front/0001", "Back/0001"),
+        ("Normal/F/0001", "Normal/B/0001"),
+    ],
+)
+def test_only_the_front_camera_is_used(tmp_path, front, rear, clock):
+    clip(tmp_path / "card" / f"{front}.mp4", **clock)
+    clip(tmp_path / "card" / f"{rear}.mp4", first_s=11, **clock)
+    rows = read(
+        nmea(tmp_path / "log.nmea", range(10)), video=tmp_path / "card", problems=(problems := Problems())
+    )
+    assert frames(rows) == in_step(range(0, 10, 2))
+    assert problems.counts == {"clips skipped: another covers the same time": 1}
+
+
+@pytest.mark.parametrize("named", ["", "*", "*/*.mp4"])
+def test_folders_of_a_front_and_a_rear_camera_are_one_vehicle(tmp_path, named):
+    for camera in ("Front", "Back"):
+        (tmp_path / camera).mkdir()
+        clip(tmp_path / camera / "0001.mp4", gps="A")
+    rows = read(*(tmp_path.glob(named) if named else [tmp_path]), problems=(problems := Problems()))
+    assert (set(rows.vehicle), len(rows), frames(rows)) == ({tmp_path.name}, 10, in_step(range(0, 10, 2)))
+    assert problems.counts == {"clips skipped: another covers the same time": 1}
+
+
+def test_clips_lettered_a_and_b_follow_one_another(tmp_path):
+    clip(tmp_path / "card/0001A.mp4"), clip(tmp_path / "card/0001B.mp4", first_s=10)
+    rows = read(nmea(tmp_path / "log.nmea", range(20)), video=tmp_path / "card")
+    assert frames(rows) == in_step(range(0, 20, 2))
+
+
+def test_a_rear_clip_is_kept_only_where_the_front_ones_show_little(tmp_path):
+    starts_s = {"F": [0, 60, 240], "R": [1, 35, 100, 170, 215]}
+    clips = [
+        Clip(Path(f"{start}{camera}.mp4"), 60_000, 40, 1000 * (START + start), START + start, START + start)
+        for camera in starts_s
+        for start in starts_s[camera]
+    ]
+    source = Source(tmp_path, "card", "van", ReadOptions(), Problems())
+    kept = place_clips(clips, (1000 * START, 1000 * (START + 300)), {}, source)
+    assert [clip.path.stem for clip in kept] == ["0F", "60F", "240F", "100R", "170R"]
+
+
+@pytest.mark.parametrize("track", ["beside it", "inside it"])
+def test_a_time_lapse_is_spread_over_its_track(tmp_path, track):
+    video = clip(tmp_path / "drive.mp4", gps="A" if track == "inside it" else None, pace=10)
+    if track == "beside it":
+        nmea(tmp_path / "drive.nmea", range(101))
+    found = frames(read(video))
+    assert [second for second, _ in found][:46] == list(range(0, 92, 2))
+    assert all(abs(second / 10 - shown) <= 0.6 for second, shown in found)
+
+
+@pytest.mark.parametrize("how", [{"start": str(START + 40)}, {}], ids=["--start", "its clock"])
+def test_an_excerpt_of_its_own_track_is_no_time_lapse(tmp_path, how):
+    nmea(tmp_path / "drive.nmea", range(101))
+    video = clip(tmp_path / "drive.mp4", creation_time="2024-01-31T08:15:40Z")
+    assert frames(read(video, **how)) == in_step(range(0, 10, 2), 40)
+
+
+ANDROID = {"com.android.version": "14", "creation_time": "2024-01-31T08:15:40Z"}
+IPHONE = {
+    "com.apple.quicktime.creationdate": "2024-01-31T10:15:30+0200",
+    "creation_time": "2024-02-05T00:00:00Z",
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "metadata", "first_s"),
+    [
+        ("clip", {"creation_time": "2024-01-31T08:15:30Z"}, -4000),
+        ("dashcam", {"creation_time": "2024-01-31T09:15:30Z"}, 0),
+        ("IMG_0001", IPHONE, -4000),
+        ("1000000123", ANDROID, -4000),
+        ("VID_20240131_091530", ANDROID, -4000),
+        ("PXL_20240131_081530123", ANDROID, -4000),
+    ],
+)
+def test_a_time_zone_does_not_move_a_phones_video(tmp_path, name, metadata, first_s):
+    track, video = (
+        nmea(tmp_path / "log.nmea", range(first_s, 60, 2)),
+        clip(tmp_path / f"{name}.mp4", **metadata),
+    )
+    rows = read(track, video=video, timezone=zone_named("Europe/Berlin"))
+    assert frames(rows) == in_step(range(0, 10, 2), 30)
 
 
 def test_a_track_of_the_same_name_goes_with_the_clip(tmp_path):

@@ -66,12 +66,9 @@ FORWARDED = {"fixTime": "2024-01-31T09:15:00.000+01:00", "latitude": 45.5, "long
         ("query", "/osmand", {"params": {"id": "query", "timestamp": 1706688900, "speed": 20} | PLACE}),
         ("form", "/osmand", {"data": {"id": "form", "timestamp": 1706688900000, "speed": 20} | PLACE}),
         (
-            "osmand",
+            "iso",
             "/osmand",
-            {
-                "params": {"id": "osmand", "timestamp": "2024-01-31 08:15:00", "speed": 10.29} | PLACE,
-                "headers": {"User-Agent": "OsmAnd 4.9"},
-            },
+            {"params": {"id": "iso", "timestamp": "2024-01-31 08:15:00", "speed": 20} | PLACE},
         ),
         (
             "json",
@@ -93,7 +90,7 @@ FORWARDED = {"fixTime": "2024-01-31T09:15:00.000+01:00", "latitude": 45.5, "long
 def test_each_protocol_gives_the_same_fix(site, name, path, request_):
     assert site.api.post(path, **request_).json()["stored"] == 1
     seen = latest(site, name)
-    assert (seen["time"], seen["lat"], seen["lon"]) == ("2024-01-31T08:15:00Z", 45.5, 16.25)
+    assert (seen["time"], seen["lat"], seen["lon"]) == ("2024-01-31T08:15:00.000Z", 45.5, 16.25)
     assert seen["speed_mps"] == pytest.approx(10.29, abs=0.01)
 
 
@@ -158,8 +155,8 @@ def test_an_osrm_client_gets_its_answer(site, world):
 @pytest.mark.parametrize(
     ("query", "code", "named"),
     [
-        ("steps=true", "InvalidOptions", "steps"),
-        ("waypoints=0;1", "InvalidOptions", "waypoints"),
+        ("exclude=toll", "InvalidOptions", "exclude"),
+        ("waypoints=0;2", "InvalidValue", "waypoints"),
         ("", "NoMatch", ""),
     ],
 )

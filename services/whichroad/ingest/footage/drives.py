@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from whichroad.ingest.footage.clips import Clip, Span, open_clip, place_clips
@@ -11,6 +12,7 @@ from whichroad.ingest.footage.embedded import Embedded, has_exiftool, read_embed
 from whichroad.ingest.footage.photos import read_photos
 from whichroad.ingest.tracks.fixes import HAS_FIX, SCHEMA, as_fixes
 from whichroad.ingest.tracks.inputs import Drive, stem_of
+from whichroad.ingest.tracks.shared_times import with_own_times
 from whichroad.ingest.tracks.source import NotATrack, Source
 from whichroad.messages.times import iso_second
 
@@ -35,6 +37,7 @@ def read_drive(drive: Drive, tracks: Mapping[Path, pl.DataFrame], source: Source
         return fixes.with_columns(media=pl.lit(None, pl.Binary))
 
     fixes = _of_one_vehicle(fixes, source).sort("time_ms", maintain_order=True)
+    fixes = with_own_times(fixes, source.problems)
     frames = photos.select("time_ms", "media", "offset_ms")
     clips = [
         clip
@@ -89,8 +92,11 @@ def _span(rows: pl.DataFrame) -> Span:
 
 
 def _frames_of(clip: Clip, interval_s: float) -> pl.DataFrame:
-    offsets = pl.int_range(0, max(1, clip.duration_ms - _TAIL_MS), round(1000 * interval_s), dtype=pl.Int64)
-    return pl.select(time_ms=offsets + clip.start_ms, media=pl.lit(os.fsencode(clip.path)), offset_ms=offsets)
+    """`interval_s` is in the drive's time, which in a time-lapse runs faster than the video's."""
+    step_ms = 1000 * interval_s if clip.pace == 1 else max(1000 * interval_s / clip.pace, clip.frame_ms)
+    offsets_ms = np.arange(0, max(1, clip.video_ms - _TAIL_MS), step_ms)
+    times_ms, offsets_ms = np.rint([clip.start_ms + clip.pace * offsets_ms, offsets_ms]).astype(np.int64)
+    return pl.select(time_ms=times_ms, media=pl.lit(os.fsencode(clip.path)), offset_ms=offsets_ms)
 
 
 def _during(frames: pl.DataFrame, track: Span, source: Source) -> pl.DataFrame:

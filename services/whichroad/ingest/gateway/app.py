@@ -1,21 +1,22 @@
 """The gateway's routes, put together."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from fastapi import APIRouter, FastAPI
 
 from whichroad.ingest.gateway.intake import Intake, try_later
 from whichroad.ingest.gateway.osrm import Osrm
 from whichroad.ingest.gateway.uploads import Uploads
-from whichroad.messages.observations import Observations, check_vehicle
-from whichroad.messages.routes import Routes
-from whichroad.messages.stage import Stage
+from whichroad.messages.observations import check_vehicle
 from whichroad.web.server import OPERATOR_ONLY, create_app
 from whichroad.web.tokens import Role, Tokens
 
+if TYPE_CHECKING:
+    from whichroad.stages.reconciler import Reconciler
+
 
 def create_gateway(
-    tokens: Tokens, intake: Intake, frame_intake: Intake, reconciler: Stage[Observations, Routes] | None
+    tokens: Tokens, intake: Intake, frame_intake: Intake, reconciler: "Reconciler | None"
 ) -> FastAPI:
     """`reconciler` is for the OSRM endpoint's use alone. Without one, that endpoint says what it lacks."""
     app = create_app(tokens)

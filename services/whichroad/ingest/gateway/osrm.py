@@ -1,51 +1,67 @@
 """OSRM's match service, so that its clients can switch by URL. A trace is matched and nothing is stored."""
 
 import asyncio
+import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from fastapi import APIRouter, Request, Response
 
 from whichroad.ingest.gateway import openapi
+from whichroad.ingest.gateway.bodies import read_body
 from whichroad.ingest.gateway.intake import RETRY_AFTER_S
 from whichroad.ingest.gateway.osrm_answer import answer
-from whichroad.ingest.gateway.osrm_request import MatchRequest, OsrmError, read_request
+from whichroad.ingest.gateway.osrm_request import MatchRequest, OsrmError, read_posted, read_request
 from whichroad.messages.observations import Kind, Observations
-from whichroad.messages.routes import Routes
-from whichroad.messages.stage import Stage
 from whichroad.web.server import authorise
 from whichroad.web.tokens import Role
 
+if TYPE_CHECKING:
+    from whichroad.stages.reconciler import Reconciler
+
 MAX_WAITING = 64
-_PROFILES = ("driving", "car")
-_PATH = "/match/v1/{profile}/{coordinates:path}"
+MAX_BODY_BYTES = 2**20
+_NOT_DRIVING = re.compile("foot|walk|hik|bik|cycl")  # OSRM takes any name for its one profile
+_PATH = "/match/v1/{profile}"
+_JSON_BODY = openapi.with_body("application/json")
 
 
 @dataclass
 class Osrm:
-    reconciler: Stage[Observations, Routes] | None
+    reconciler: "Reconciler | None"
     _waiting: int = 0
     _matching: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def routes(self) -> APIRouter:
         router = APIRouter(tags=["OSRM"])
-        router.get(_PATH, openapi_extra=openapi.OSRM)(self.match)
-        # For clients that take only a base URL, and put their own path and query after it.
-        router.get("/osrm/{token}" + _PATH, include_in_schema=False)(self.match)
+        # The second is for clients that take only a base URL, and put their own path and query after it.
+        for base, listed in (("", True), ("/osrm/{token}", False)):
+            path, traced = base + _PATH, base + _PATH + "/{coordinates:path}"
+            router.get(traced, openapi_extra=openapi.OSRM, include_in_schema=listed)(self.match)
+            router.post(path, openapi_extra=_JSON_BODY, include_in_schema=listed)(self.match)
+            router.post(path + "/", include_in_schema=False)(self.match)
+            router.options(path + "{rest:path}", include_in_schema=False)(_allow_browsers)
         return router
 
-    async def match(self, request: Request, profile: str, coordinates: str) -> Response:
-        """`coordinates` is `lon,lat;lon,lat;...`, `polyline(...)` or `polyline6(...)`."""
+    async def match(self, request: Request, profile: str, coordinates: str = "") -> Response:
+        """`coordinates` is `lon,lat;lon,lat;...`, `polyline(...)` or `polyline6(...)`.
+
+        A POST gives them and the options as JSON, with arrays for lists.
+        """
         authorise(request, Role.MATCH)
         if self._waiting >= MAX_WAITING:
             busy = {"code": "TooBusy", "message": "Too many traces are waiting"}
             return _json(busy, 429, {"Retry-After": str(RETRY_AFTER_S)})
         self._waiting += 1
         try:
-            if profile not in _PROFILES:
+            if _NOT_DRIVING.search(profile):
                 raise OsrmError("InvalidUrl", "Only the profile driving is supported")
-            asked = read_request(coordinates, request.query_params)
+            options = dict(request.query_params)
+            if request.method == "POST":
+                coordinates, posted = read_posted(await read_body(request, MAX_BODY_BYTES))
+                options |= posted
+            asked = read_request(coordinates, options)
             async with self._matching:
                 return _json(await asyncio.to_thread(self._match, asked))
         except OsrmError as error:
@@ -58,7 +74,19 @@ class Osrm:
             raise OsrmError("NotImplemented", "This gateway was started without --map")
         trace = asked.trace
         end = Observations.of(1, vehicle=trace.vehicle[0], kind=Kind.END, time_ms=trace.time_ms[-1])
-        return answer(asked, self.reconciler(Observations.concat([trace, end]), {}).output)
+        return answer(
+            asked, self.reconciler(Observations.concat([trace, end]), {}).output, self.reconciler.road_map
+        )
+
+
+async def _allow_browsers() -> Response:
+    """A browser asks, with no token, before it posts JSON or sends a token in a header."""
+    allowed = {
+        "Origin": "*",
+        "Methods": "GET, POST",
+        "Headers": "Authorization, Content-Type, X-Requested-With",
+    }
+    return Response(None, 204, {f"Access-Control-Allow-{name}": value for name, value in allowed.items()})
 
 
 def _json(content: dict[str, Any], status: int = 200, headers: dict[str, str] | None = None) -> Response:

@@ -2,35 +2,35 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 import polyline
 
+from whichroad.ingest.tracks.row_order import own_times
+from whichroad.ingest.tracks.steps import nominal_ms, steps_m
 from whichroad.messages.observations import Observations
 from whichroad.messages.table import Column
-from whichroad.roads.geodesy import UNITS_PER_DEGREE, metres_per_unit
 
 MAX_POINTS = 2000
-ANNOTATIONS = ("distance", "duration", "speed")
+ANNOTATIONS = ("distance", "duration", "speed", "weight", "nodes", "datasources")
 
-# A trace with no times is matched by its shape, as if driven at a steady speed with no break.
-_UNTIMED_MPS = 50 / 3.6
-_UNTIMED_STEP_MS = (1000, 240_000)
 _UNTIMED_START_MS = 1_600_000_000_000
 
 _CHOICES = {  # the first is the default
     "geometries": ("polyline", "polyline6", "geojson"),
-    "overview": ("simplified", "full", "false"),
+    "overview": ("simplified", "full", "false", "by_legs"),
     "skip_waypoints": ("false", "true"),
-    "steps": ("false",),
-    "gaps": ("split",),
-    "snapping": ("default",),
+    "steps": ("false", "true"),
+    "gaps": ("split", "ignore"),
+    "snapping": ("default", "any"),
     "tidy": ("false", "true"),
     "generate_hints": ("true", "false"),
 }
-_OTHERS = ("timestamps", "radiuses", "bearings", "annotations", "hints", "token")
+_OTHERS = ("timestamps", "radiuses", "bearings", "annotations", "waypoints", "hints", "approaches", "token")
+_decode_object = msgspec.json.Decoder(dict[str, object]).decode
 _POLYLINE = re.compile(r"polyline(6?)\(([?-~]+)\)")
 
 
@@ -45,21 +45,32 @@ class MatchRequest:
     trace: Observations
     choices: Mapping[str, str]
     annotations: tuple[str, ...]
+    waypoints: Sequence[int]  # the points at which legs end
+
+
+def read_posted(body: bytes) -> tuple[str, dict[str, str]]:
+    """The coordinates and options of OSRM's POST form, spelt as in a URL."""
+    try:
+        options = {name: _spelt(name, value) for name, value in _decode_object(body).items()}
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise OsrmError("InvalidQuery", f"The body must be a JSON object with coordinates: {error}") from None
+    return options.pop("coordinates", ""), options
+
+
+def _spelt(name: str, value: object) -> str:
+    if isinstance(value, list):
+        return ("," if name in ("annotations", "") else ";").join(_spelt("", item) for item in value)
+    return "" if value is None else str(value)
 
 
 def read_request(coordinates: str, options: Mapping[str, str]) -> MatchRequest:
+    options = {name: value.lower() for name, value in options.items() if value}  # Python spells it True
     for name, value in options.items():
         if name not in _CHOICES and name not in _OTHERS:
-            raise OsrmError("InvalidOptions", f"The option {name} is not supported")
+            raise OsrmError("InvalidOptions", f"The option {name[:40]} is not supported")
         if name in _CHOICES and value not in _CHOICES[name]:
             allowed = " or ".join(_CHOICES[name])
-            raise OsrmError("InvalidOptions", f"{name}={value} is not supported; use {allowed}")
-    wanted = options.get("annotations", "false")
-    annotations = () if wanted == "false" else tuple(wanted.split(","))
-    if not set(annotations) <= set(ANNOTATIONS):
-        raise OsrmError(
-            "InvalidOptions", f"annotations={wanted} is not supported; use {','.join(ANNOTATIONS)}"
-        )
+            raise OsrmError("InvalidOptions", f"{name}={value[:40]} is not supported; use {allowed}")
     lat, lon = _positions(coordinates.removesuffix(".json"))
     trace = Observations.of(
         len(lat),
@@ -70,14 +81,30 @@ def read_request(coordinates: str, options: Mapping[str, str]) -> MatchRequest:
         accuracy_m=_per_point(options, "radiuses", len(lat), 1e6),
         heading_deg=_per_point(options, "bearings", len(lat), 360),
     )
-    return MatchRequest(trace, {name: options.get(name, ok[0]) for name, ok in _CHOICES.items()}, annotations)
+    choices = {name: options.get(name, allowed[0]) for name, allowed in _CHOICES.items()}
+    return MatchRequest(trace, choices, _annotations(options), _waypoints(options, len(lat)))
 
 
-def offsets_m(origins: Column, places: Column) -> Column:
-    """Metres (north, east) from each of (n, 2) origins, in degrees (lat, lon), to a place near it."""
-    east, north = metres_per_unit(origins[:, 0] * UNITS_PER_DEGREE)
-    degrees = (places - origins + 180) % 360 - 180
-    return np.asarray(degrees * UNITS_PER_DEGREE * np.column_stack([north, east]))
+def _annotations(options: Mapping[str, str]) -> tuple[str, ...]:
+    wanted = options.get("annotations", "false")
+    annotations = {"false": (), "true": ANNOTATIONS}.get(wanted, tuple(dict.fromkeys(wanted.split(","))))
+    if not set(annotations) <= set(ANNOTATIONS):
+        known = ",".join(ANNOTATIONS)
+        raise OsrmError("InvalidOptions", f"annotations={wanted[:40]} is not supported; use true or {known}")
+    return annotations
+
+
+def _waypoints(options: Mapping[str, str], count: int) -> Sequence[int]:
+    if "waypoints" not in options:
+        return range(count)
+    chosen = [
+        int(cell) if re.fullmatch("[0-9]{1,9}", cell) else -1 for cell in options["waypoints"].split(";")
+    ]
+    if min(chosen) != 0 or max(chosen) != count - 1:
+        raise OsrmError(
+            "InvalidValue", "waypoints must be indexes that include the first and last coordinate"
+        )
+    return chosen
 
 
 def _positions(text: str) -> tuple[Column, Column]:
@@ -100,15 +127,11 @@ def _positions(text: str) -> tuple[Column, Column]:
 
 def _times_ms(options: Mapping[str, str], lat: Column, lon: Column) -> Column:
     if "timestamps" not in options:
-        places = np.column_stack([lat, lon])
-        steps_ms = np.hypot(*offsets_m(places[:-1], places[1:]).T) / _UNTIMED_MPS * 1000
-        return _UNTIMED_START_MS + np.append(0, np.cumsum(steps_ms.clip(*_UNTIMED_STEP_MS))).astype(np.int64)
+        return np.cumsum(np.append(_UNTIMED_START_MS, nominal_ms(steps_m(np.column_stack([lat, lon])))))
     seconds = _per_point(options, "timestamps", len(lat), 2**32)
     if not (np.diff(seconds) >= 0).all():
         raise OsrmError("InvalidValue", "timestamps must all be given, and must not decrease")
-    # Whole seconds are all that OSRM takes, so fixes that share one are spread across it.
-    first, last = np.searchsorted(seconds, seconds), np.searchsorted(seconds, seconds, "right")
-    return np.asarray(np.rint(1000 * (seconds + (np.arange(len(lat)) - first) / (last - first))), np.int64)
+    return np.sort(own_times(np.zeros(len(lat)), np.rint(1000 * seconds).astype(np.int64), lat, lon))
 
 
 def _per_point(options: Mapping[str, str], name: str, count: int, largest: float) -> Column:

@@ -1,9 +1,12 @@
 """The routes by which observations come in."""
 
 import asyncio
+import codecs
 import logging
 import math
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
@@ -18,6 +21,8 @@ from whichroad.errors import InputError
 from whichroad.ingest.gateway import openapi, phones
 from whichroad.ingest.gateway.bodies import read_body
 from whichroad.ingest.gateway.intake import Intake, try_later
+from whichroad.ingest.gateway.sender_units import SenderUnits, usual_unit
+from whichroad.ingest.tracks.options import SpeedUnit
 from whichroad.messages.observations import Kind, Observations, View, check_vehicle
 from whichroad.runtime import metrics
 from whichroad.runtime.clock import now_ms
@@ -33,6 +38,7 @@ MAX_AHEAD_MS = 24 * 3_600_000
 WARN_EVERY_MS = 60_000
 
 _WRITERS = (Role.VEHICLE, Role.FLEET)
+_FORM = re.compile(rb"[\w%.\[\]-]+=")
 _CODEBOOK_ID = re.compile(r"[0-9a-f]{16}")
 
 log = logging.getLogger(__name__)
@@ -61,6 +67,7 @@ class Uploads:
     frame_intake: Intake
     _open_images: int = 0
     _shrinking: asyncio.Lock = field(default_factory=asyncio.Lock)  # a large image takes 200 MB to decode
+    _units: SenderUnits = field(default_factory=SenderUnits)
     _warned_ms: dict[str, int] = field(default_factory=dict)
 
     def routes(self) -> APIRouter:
@@ -127,29 +134,43 @@ class Uploads:
         """A phone's fix, as a query, a form or JSON.
 
         An unusable fix is counted and answered with 200, since an error would block that phone's queue.
+        A layout that is not read gets 400, so that the sender keeps what it has.
         """
         holder = authorise(request, *_WRITERS)
-        body = await read_body(request, MAX_PHONE_BYTES)
-        try:
+        body = (await read_body(request, MAX_PHONE_BYTES)).removeprefix(codecs.BOM_UTF8).strip()
+        with _counting_refusals("osmand"):
             fields = _fields(request.scope["query_string"])
-            if body.lstrip().startswith(b"{") or (body and "json" in request.headers.get("content-type", "")):
+            if body.startswith((b"{", b"[")):
                 report = phones.from_client_json(body, now_ms())
                 report = report._replace(vehicle=report.vehicle or fields.get("id", ""))
+                if not report.fixes and phones.has_position(fields):
+                    report = self._from_fields(request, holder, fields)
+            elif body and not _FORM.match(body) and not phones.has_position(fields):
+                raise phones.LayoutError(
+                    "the body must be a form with `lat` and `lon`, or Traccar Client's JSON"
+                )
             else:
-                fields |= _fields(body)
-                report = phones.from_fields(fields, _mps_per_unit(request, fields), now_ms())
-        except phones.UnusableError as error:
-            report = phones.Report("", [], [str(error)])
-        return await self._store_report("osmand", holder, report)
+                report = self._from_fields(request, holder, fields | _fields(body))
+            return await self._store_report("osmand", holder, report)
 
     async def traccar(self, request: Request) -> Response:
         """A position forwarded by a Traccar server with `forward.type=json`."""
         holder = authorise(request, *_WRITERS)
-        try:
+        with _counting_refusals("traccar"):
             report = phones.from_forwarded_json(await read_body(request, MAX_PHONE_BYTES))
-        except phones.UnusableError:
-            raise InputError("the body is not a JSON object; set Traccar's forward.type to json") from None
-        return await self._store_report("traccar", holder, report)
+            return await self._store_report("traccar", holder, report)
+
+    def _from_fields(self, request: Request, holder: Holder, fields: dict[str, str]) -> phones.Report:
+        fields.pop("token", None)
+        report = phones.from_fields(fields, now_ms())
+        unit, speed = _stated_unit(fields), phones.unless_zero(fields.get("speed"))
+        if not report.fixes:
+            return report
+        [fix] = report.fixes
+        if not unit:
+            usual = usual_unit(request.method, request.headers.get("user-agent", ""), fields)
+            unit = self._units.of(_vehicle(holder, report.vehicle), fix, speed, usual)
+        return report._replace(fixes=[fix._replace(speed_mps=phones.plausible_speed(speed * unit.in_mps))])
 
     async def _read_frame(self, request: Request) -> tuple[bytes | None, str]:
         """The body as a frame, or what is wrong with it."""
@@ -168,11 +189,8 @@ class Uploads:
             self._open_images -= 1
 
     async def _store_report(self, protocol: str, holder: Holder, report: phones.Report) -> Response:
-        try:
-            vehicle = _vehicle(holder, report.vehicle)
-        except InputError:
-            vehicle = ""
-            report = phones.Report("", [], report.unusable + ["no_vehicle"] * len(report.fixes))
+        is_anonymous_heartbeat = not (report.vehicle or report.fixes)
+        vehicle = "" if is_anonymous_heartbeat else _vehicle(holder, report.vehicle)
         columns = dict(zip(phones.Fix._fields, zip(*sorted(report.fixes), strict=True), strict=False))
         rows = Observations.of(len(report.fixes), vehicle=vehicle, **columns)
         return await self._store(protocol, self.intake, rows, report.unusable)
@@ -204,16 +222,24 @@ def _fields(encoded: bytes) -> dict[str, str]:
     try:
         return dict(parse_qsl(encoded.decode(), errors="strict", max_num_fields=1000))
     except ValueError:
-        raise phones.UnusableError("malformed") from None
+        raise phones.LayoutError("the query or form is not URL-encoded UTF-8") from None
 
 
-def _mps_per_unit(request: Request, fields: dict[str, str]) -> float:
-    """Traccar's apps send knots in the field in which the OsmAnd app sends metres a second."""
-    usual = "mps" if request.headers.get("user-agent", "").startswith("OsmAnd") else "knots"
+def _stated_unit(fields: dict[str, str]) -> SpeedUnit | None:
     try:
-        return phones.MPS_PER_UNIT[fields.get("speed_unit", usual).lower()]
-    except KeyError:
-        raise InputError(f"`speed_unit` must be one of {', '.join(phones.MPS_PER_UNIT)}") from None
+        return SpeedUnit(fields["speed_unit"].lower()) if "speed_unit" in fields else None
+    except ValueError:
+        raise InputError(f"`speed_unit` must be one of {', '.join(SpeedUnit)}") from None
+
+
+@contextmanager
+def _counting_refusals(protocol: str) -> Iterator[None]:
+    """Phones show their users no errors, so the operator needs the metric."""
+    try:
+        yield
+    except InputError:
+        metrics.GATEWAY_OBSERVATIONS.labels(protocol, "malformed").inc()
+        raise
 
 
 def _batch_rows(vehicle: str, batch: framing.Batch) -> Observations:

@@ -12,10 +12,11 @@ from whichroad.ingest.tracks.options import DateOrder, SpeedUnit
 NAMES = {
     role: names.split()
     for role, names in {
-        "vehicle": "vehicle vehicleid vehiclename vehicleno vehiclenumber vehid deviceid device devicename"
-        " uniqueid imei vin plate licenseplate licenceplate numberplate registration asset assetid assetname"
-        " unitid tracker trackerid car carid truck truckid van vanid busid taxiid cabid fahrzeug kennzeichen"
-        " vehicule vehiculo veiculo veicolo voertuig matricula driverid trackid tripid traceid trajectoryid",
+        "vehicle": "vehicle vehicleid vehiclename vehicleno vehiclenumber vehid deviceuniqueid deviceid"
+        " device devicename uniqueid imei vin plate licenseplate licenceplate numberplate registration asset"
+        " assetid assetname unitid tracker trackerid car carid truck truckid van vanid busid taxiid cabid"
+        " fahrzeug kennzeichen vehicule vehiculo veiculo veicolo voertuig matricula"
+        " driverid trackid tripid traceid trajectoryid",
         "time": "fixtime time timestamp datetime dateandtime utc epoch unixtime unix unixtimestamp epochtime"
         " recordedat devicetime eventtime localtime ts createdat t zeit uhrzeit zeitstempel heure horodatage"
         " hora ora tijd datumzeit fechahora datahora",
@@ -114,7 +115,7 @@ _DEVICES = {
 
 
 def device_of(names: Sequence[str]) -> Device:
-    keys = set(map(simplified, names))
+    keys = {_PREFIX.sub("", simplified(name), count=1) for name in names}
     return next((device for marks, device in _DEVICES.items() if keys >= set(marks.split())), UNKNOWN_DEVICE)
 
 

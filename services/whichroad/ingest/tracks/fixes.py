@@ -1,8 +1,8 @@
 """The rows that every reader gives, as a polars frame."""
 
-import numpy as np
 import polars as pl
 
+from whichroad.ingest.tracks.row_order import own_times
 from whichroad.messages.table import Column
 
 SCHEMA = pl.Schema(
@@ -27,8 +27,6 @@ ON_EARTH = ((pl.col("lat").abs() <= 90) & (pl.col("lon").abs() <= 180)).fill_nul
 AT_ZERO = ((pl.col("lat") == 0) & (pl.col("lon") == 0)).fill_null(False)
 HAS_FIX = ON_EARTH & ~AT_ZERO
 
-METRES_PER_DEGREE = 111_195.0
-
 
 def as_fixes(rows: pl.DataFrame) -> pl.DataFrame:
     """`rows` with exactly the columns of SCHEMA. Null means "not given"."""
@@ -36,7 +34,13 @@ def as_fixes(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(missing).select(SCHEMA.names()).cast(SCHEMA)
 
 
-def steps_m(lat: Column, lon: Column, lag: int = 1) -> Column:
-    """The distance from each position to the one `lag` places on, over distances where the Earth is flat."""
-    east = ((lon[lag:] - lon[:-lag] + 180) % 360 - 180) * np.cos(np.radians(lat[lag:]))
-    return np.asarray(METRES_PER_DEGREE * np.hypot(lat[lag:] - lat[:-lag], east))
+def places_of(rows: pl.DataFrame) -> Column:
+    return rows.select("lat", "lon").to_numpy()
+
+
+def own_times_of(rows: pl.DataFrame) -> pl.Series:
+    """`row_order.own_times` of rows that are in order of vehicle and time."""
+    if not (rows["time_ms"].diff() == 0).any():
+        return rows["time_ms"]
+    columns = (rows["vehicle"].rle_id(), rows["time_ms"], rows["lat"], rows["lon"])
+    return pl.Series("time_ms", own_times(*(column.to_numpy() for column in columns)))

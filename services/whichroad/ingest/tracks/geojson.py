@@ -8,14 +8,20 @@ from typing import Any
 import polars as pl
 
 from whichroad.ingest.tracks.cells import CellReader
-from whichroad.ingest.tracks.columns import device_of, find_columns, has_position
+from whichroad.ingest.tracks.columns import find_columns, has_position
 from whichroad.ingest.tracks.multitrack import read_numbered_tracks
-from whichroad.ingest.tracks.roles import refine_roles
+from whichroad.ingest.tracks.roles import Blocks, read_columns, roles_of
 from whichroad.ingest.tracks.source import NotATrack, Source
 
 MAX_JSON_CHARACTERS = 128 * 2**20  # a document is parsed whole
 MAX_PROPERTIES = 200
 _LINE_TIMES = ("coordTimes", "times", "timestamps", "time")
+# A string cannot span lines, so a line that starts like this is outside any.
+COMMENT = re.compile(r"^[ \t]*(?:(?://|#).*|/\*(?s:(?!/\*).)*?\*/)", re.MULTILINE)
+_COMMENT_MARKS = ("//", "/*", "#")
+_MAX_BAD_LINES = 100  # finding the number of each takes a pass over the text
+_MAX_NESTING = 3
+_BATCHES = ("location", "locations", "positions")
 _BETWEEN_DOCUMENTS = re.compile(r"[\s\x1e]*")
 
 Record = dict[str, Any]
@@ -27,7 +33,7 @@ def read_geojson(source: Source) -> Iterator[pl.DataFrame]:
     for geometry, properties in _features(_documents(source)):
         kind, coordinates = geometry.get("type"), _listed(geometry.get("coordinates"))
         if not geometry:
-            records.append(_flattened(properties))
+            records += _records(properties)
         elif kind == "Point":
             records.append(_position(coordinates) | _flattened(properties) | _position(coordinates))
         elif kind in ("LineString", "MultiPoint"):
@@ -36,13 +42,13 @@ def read_geojson(source: Source) -> Iterator[pl.DataFrame]:
             lines.append((properties, _joined(coordinates), _joined(_times(properties))))
         else:
             source.count("features skipped: neither points nor lines")
-    points = _point_cells(records, source) if records else None
+    points = _point_table(records, source)
     # Exports often give a track twice, as a line and as points. The points say more, if they are timed.
-    if points and (not lines or ("time" in points[0].columns and not any(times for _, _, times in lines))):
+    has_timed_lines = any(times for _, _, times in lines)
+    if points and (not lines or (not has_timed_lines and "time" in roles_of(*points, source.quietly()))):
         if lines:
             source.count("lines skipped: the points have times", count=len(lines))
-        cells, units = points
-        return CellReader(source, lambda _: iter([cells]), units, device_of(list(records[0]))).read_all()
+        return read_columns(*points, source)
     if not lines:
         raise NotATrack(f"{source.name}: the JSON has no points, lines or records with lat and lon")
     if records:
@@ -58,19 +64,34 @@ def _documents(source: Source) -> list[Any]:
         size += len(chunk)
         if max(size, source.path.stat().st_size) > MAX_JSON_CHARACTERS:
             raise source.error(f"it is over JSON's limit of {MAX_JSON_CHARACTERS // 2**20} MiB; use CSV")
-    text, documents, position = "".join(chunks), [], 0
-    decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
+    text = "".join(chunks)
+    if any(mark in text for mark in _COMMENT_MARKS):
+        text = COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
     try:
-        while (gap := _BETWEEN_DOCUMENTS.match(text, position)) and gap.end() < len(text):
-            document, position = decoder.raw_decode(text, gap.end())
-            documents.append(document)
+        return list(_decoded(text, source))
     except RecursionError:
         raise source.error("its JSON is nested too deeply") from None
-    except json.JSONDecodeError as error:
-        if not documents:
-            raise source.error(f"bad JSON at line {error.lineno}: {error.msg}; export it again") from None
-        source.count("files read only in part: corrupt or cut short", f"line {error.lineno}")
-    return documents
+
+
+def _decoded(text: str, source: Source) -> Iterator[Any]:
+    """Where each line is a document, a bad one costs only itself."""
+    decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
+    position = bad_lines = 0
+    while (gap := _BETWEEN_DOCUMENTS.match(text, position)) and gap.end() < len(text):
+        try:
+            document, position = decoder.raw_decode(text, gap.end())
+        except json.JSONDecodeError as error:
+            if not position:
+                is_comment = text.startswith(_COMMENT_MARKS, error.pos)
+                cause = "a comment; give it its own line" if is_comment else f"{error.msg}; export it again"
+                raise source.error(f"bad JSON at line {error.lineno}: {cause}") from None
+            position, bad_lines = text.find("\n{", gap.end()), bad_lines + 1
+            if position < 0 or bad_lines > _MAX_BAD_LINES:
+                source.count("files read only in part: corrupt or cut short", f"line {error.lineno}")
+                return
+            source.count("lines skipped: bad JSON", f"near line {error.lineno}")
+        else:
+            yield document
 
 
 def _features(documents: list[Any]) -> Iterator[tuple[Record, Record]]:
@@ -92,17 +113,18 @@ def _features(documents: list[Any]) -> Iterator[tuple[Record, Record]]:
             yield {}, item
 
 
-def _point_cells(records: list[Record], source: Source) -> tuple[pl.DataFrame, Mapping[str, str]] | None:
+def _point_table(records: list[Record], source: Source) -> tuple[list[str], Blocks] | None:
     names = list(dict.fromkeys(name for record in records for name in record))[:MAX_PROPERTIES]
-    found = find_columns(names, source.options.columns)
-    if not has_position(found):
+    if not has_position(find_columns(names, source.options.columns)):
         return None
     table = pl.DataFrame(
         [_cells(str(at), [row.get(name) for row in records]) for at, name in enumerate(names)]
     )
-    found = refine_roles(found, names, table, source)
-    cells = table.select(**{role: pl.nth(heading.index) for role, heading in found.items()})
-    return _numbered(cells), {role: heading.unit for role, heading in found.items()}
+
+    def blocks(_: Source, indexes: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+        yield _numbered(table.select(**{key: pl.nth(index) for key, index in indexes.items()}))
+
+    return names, blocks
 
 
 def _line_cells(lines: list[tuple[Record, list[Any], list[Any]]], source: Source) -> pl.DataFrame:
@@ -134,9 +156,21 @@ def _position(coordinates: list[Any]) -> Record:
     return dict(zip(("lon", "lat"), [*coordinates, None, None], strict=False))
 
 
-def _flattened(record: Record) -> Record:
-    nested = {f"{name}.{key}": value for name in record for key, value in _mapping(record[name]).items()}
-    return {name: value for name, value in (record | nested).items() if not isinstance(value, dict | list)}
+def _records(record: Record) -> list[Record]:
+    """The record, or each fix of a batch with the batch's own values, as a tracker's log has them."""
+    own = _flattened(record)
+    batch = next((found for key in _BATCHES if (found := _listed(record.get(key)))), [])
+    members = [own | _flattened({"location": member}) for member in batch if isinstance(member, dict)]
+    return members or [own]
+
+
+def _flattened(record: Record, levels: int = _MAX_NESTING) -> Record:
+    """Nested values under names such as `location.coords.latitude`."""
+    flat = {name: value for name, value in record.items() if not isinstance(value, dict | list)}
+    for name, value in record.items():
+        if isinstance(value, dict) and levels > 1:
+            flat |= {f"{name}.{key}": inner for key, inner in _flattened(value, levels - 1).items()}
+    return flat
 
 
 def _cells(name: str, values: list[Any]) -> pl.Series:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from whichroad.errors import InputError
+from whichroad.ingest.tracks.cameras import drive_folder, without_camera
 from whichroad.ingest.tracks.formats import FORMATS, SUFFIXES
 from whichroad.ingest.tracks.problems import Problems
 from whichroad.results.earlier_results import are_all_results, is_result
@@ -20,6 +21,7 @@ from whichroad.results.earlier_results import are_all_results, is_result
 STDIN = Path("-")
 VIDEO_SUFFIXES = {".mp4", ".mov", ".m4v", ".avi", ".mkv", ".ts", ".mts", ".m2ts", ".webm", ".3gp", ".flv"}
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp"}
+_KNOWN_SUFFIXES = SUFFIXES | VIDEO_SUFFIXES | PHOTO_SUFFIXES
 _LOGGER_SUFFIXES = {suffix for format_ in FORMATS if format_.goes_with_footage for suffix in format_.suffixes}
 
 
@@ -56,25 +58,33 @@ def find_inputs(
     drives: list[Drive] = []
     results: list[Path] = []
     loose: dict[tuple[Path, str], list[Path]] = defaultdict(list)
+    in_folders: dict[Path, list[Path]] = defaultdict(list)
     only_results = are_all_results(paths)
     for path in paths:
         if path.is_dir():
-            found = [_sort_out(folder, files, problems) for folder, files in _walk(path)]
-            if not any(it.tracks or it.drive or it.results for it in found):
+            found = list(_walk(path))
+            if not any(
+                _suffix(file) in _KNOWN_SUFFIXES or is_result(file) for _, own in found for file in own
+            ):
                 raise InputError(f"{path}: the folder has no tracks, video or photos")
-            tracks += [track for it in found for track in it.tracks]
-            drives += [it.drive for it in found if it.drive]
-            results += [result for it in found for result in it.results]
+            for folder, files in found:
+                has_video = any(_suffix(file) in VIDEO_SUFFIXES for file in files)
+                in_folders[drive_folder(folder) if has_video else folder] += files
         elif path == STDIN or path.is_fifo():
             tracks.append(TrackFile(_copied(path, cleanup), piped_from=path))
         elif not path.is_file():
             raise InputError(f"{path}: no such file or folder")
         elif _suffix(path) in VIDEO_SUFFIXES | PHOTO_SUFFIXES:
-            loose[path.parent, _series(path)].append(path)
+            loose[drive_folder(path.parent), _series(path)].append(path)
         elif not only_results and is_result(path):  # as tracks/*.csv gives them
             results.append(path)
         else:
             tracks.append(TrackFile(path))
+    for folder, files in in_folders.items():
+        contents = _sort_out(folder, list(dict.fromkeys(files)), problems)
+        tracks += contents.tracks
+        drives += [contents.drive] if contents.drive else []
+        results += contents.results
     drives += [_drive_of(folder, sorted(set(files))) for (folder, _), files in loose.items()]
     drives = list({drive.named_after.resolve() / _first(drive).name: drive for drive in drives}.values())
     if results:
@@ -139,7 +149,8 @@ def _drive_of(folder: Path, files: list[Path]) -> Drive:
     if _suffix(files[0]) in PHOTO_SUFFIXES:
         return Drive(folder if len(files) > 1 else files[0], photos=files)
     stems = {clip.stem for clip in files}
-    beside = sorted(path for path in folder.iterdir() if stem_of(path) in stems and _suffix(path) in SUFFIXES)
+    around = (path for parent in {clip.parent for clip in files} for path in parent.iterdir())
+    beside = sorted(path for path in around if stem_of(path) in stems and _suffix(path) in SUFFIXES)
     tracks = [TrackFile(path, is_named=False) for path in beside if path.is_file() and not is_result(path)]
     return Drive(folder if len(files) > 1 else files[0], clips=files, tracks=tracks)
 
@@ -151,7 +162,7 @@ def _series(path: Path) -> str:
     return (
         "clips"
         if re.search(r"\d{3}", path.stem) and not re.match(r"(?i)van|truck|car|bus", path.stem)
-        else path.name
+        else without_camera(path.stem)
     )
 
 

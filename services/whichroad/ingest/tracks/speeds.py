@@ -1,18 +1,14 @@
-"""The unit of a speed column that names none, from how far the vehicle moved."""
+"""A speed column that names no unit, read in the one that fits the track."""
 
 from collections.abc import Iterable, Iterator
 
-import numpy as np
 import polars as pl
 
-from whichroad.ingest.tracks.fixes import HAS_FIX, steps_m
+from whichroad.ingest.tracks.fixes import HAS_FIX, own_times_of, places_of
 from whichroad.ingest.tracks.options import SpeedUnit
 from whichroad.ingest.tracks.source import Source
-from whichroad.results.spill import Spill, in_order
-
-_STEP_MS = 5000  # long enough for the distance to dwarf the noise
-_MIN_SAMPLES = 5
-_TOLERANCE = 0.065  # knots and miles per hour are 15% apart
+from whichroad.ingest.tracks.speed_units import unit_of
+from whichroad.results.spill import ORDER, Spill, in_order
 
 
 def with_settled_speeds(blocks: Iterable[pl.DataFrame], source: Source) -> Iterator[pl.DataFrame]:
@@ -35,25 +31,8 @@ def with_settled_speeds(blocks: Iterable[pl.DataFrame], source: Source) -> Itera
 
 
 def _unit_of(rows: pl.DataFrame) -> SpeedUnit | None:
-    """Compares speed with distance where the vehicle went straight at a steady pace."""
-    time_ms, lat, lon, speed = (rows[name].to_numpy() for name in ("time_ms", "lat", "lon", "bare_speed"))
-    if len(rows) < _MIN_SAMPLES:
-        return None
-    lag = max(1, min(round(_STEP_MS / max(1, np.median(np.diff(time_ms)))), len(rows) // 8))
-    vehicle = rows["vehicle"].rle_id().to_numpy()
-    start, middle, end = slice(None, -2 * lag), slice(lag, -lag), slice(2 * lag, None)
-    legs_m, chord_m = steps_m(lat, lon, lag), steps_m(lat, lon, 2 * lag)
-    seconds = (time_ms[end] - time_ms[start]) / 1000
-    mean_speed = (speed[start] + 2 * speed[middle] + speed[end]) / 4
-    useful = (
-        (vehicle[start] == vehicle[end])
-        & (seconds > 0)
-        & (seconds <= 240)
-        & (chord_m > 2 * seconds)
-        & (chord_m > 0.98 * (legs_m[:-lag] + legs_m[lag:]))
-        & (np.ptp([speed[start], speed[middle], speed[end]], axis=0) < 0.3 * mean_speed)
-    )
-    if useful.sum() < _MIN_SAMPLES:
-        return None
-    in_mps = np.median(chord_m[useful] / seconds[useful] / mean_speed[useful])
-    return next((unit for unit in SpeedUnit if abs(in_mps / unit.in_mps - 1) < _TOLERANCE), None)
+    """Times made up for a stopped clock would settle any unit, so only those of a running one are used."""
+    rows = rows.filter(pl.col("time_ms").n_unique().over("vehicle") > 1)
+    rows = rows.with_columns(own_times_of(rows)).sort(ORDER, maintain_order=True)
+    vehicle, time_ms = rows["vehicle"].rle_id().to_numpy(), rows["time_ms"].to_numpy()
+    return unit_of(vehicle, time_ms, places_of(rows), rows["bare_speed"].to_numpy())

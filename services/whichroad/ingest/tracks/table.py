@@ -2,22 +2,22 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from whichroad.ingest.tracks.cells import CellReader
-from whichroad.ingest.tracks.columns import device_of, find_columns, has_position
-from whichroad.ingest.tracks.problems import quoted
-from whichroad.ingest.tracks.roles import refine_roles
-from whichroad.ingest.tracks.source import NotATrack, Source
+from whichroad.ingest.tracks.columns import find_columns, has_position
+from whichroad.ingest.tracks.roles import no_position, read_columns
+from whichroad.ingest.tracks.source import Source
 
 MAX_LINES_ABOVE_HEADER = 100
 MAX_COLUMNS = 2000
 _SEPARATORS = ",;\t| "
 _BOUNDARY = "\x1f"  # stands for the separator in lines whose quotes have been resolved
-_NUMERIC = re.compile(r"\s*[-+]?\d+([.,]\d+)?\s*")
+_VALUE_ROLES = ("time", "date", "lat", "lon", "position")
+_VALUE = re.compile(r"(?i)\W*((SRID=\d+;)?POINT\s*Z?\W*|[NSEW]\W*)?\d")
 
 
 @dataclass(frozen=True)
@@ -28,56 +28,97 @@ class _Header:
 
 
 def read_table(source: Source) -> Iterator[pl.DataFrame]:
-    header = _find_header(source)
-    found = find_columns(header.names, source.options.columns)
-    remark = found.pop("remark", None)
-    spills_from = remark.index if remark else None
-    sample = _sample(source, header)
-    if sample.is_empty():
-        raise NotATrack(f"{source.name}: it has a header but no rows")
-    found = refine_roles(found, header.names, sample, source)
-    indexes = {role: heading.index for role, heading in found.items()}
+    lines = _first_lines(source)
+    header = _find_header(lines, source.options.columns)
+    if not header:
+        raise no_position(
+            max((_split(line, m) for line in lines[:10] for m in _SEPARATORS[:-1]), key=len), source
+        )
+    remark = find_columns(header.names, source.options.columns).get("remark")
 
-    def all_cells(source: Source) -> Iterator[pl.DataFrame]:
+    def blocks(source: Source, indexes: Mapping[str, int]) -> Iterator[pl.DataFrame]:
         for rows in _rows(source, header):
-            cells, too_wide = _cells(rows, indexes, len(header.names), spills_from)
+            cells, too_wide = _cells(rows, indexes, len(header.names), remark.index if remark else None)
             source.count_rows(
                 "rows skipped: more cells than the header has, as from an unquoted separator", too_wide
             )
             yield cells
 
-    units = {role: heading.unit for role, heading in found.items()}
-    return CellReader(source, all_cells, units, device_of(header.names)).read_all()
+    return read_columns(header.names, blocks, source)
 
 
-def _find_header(source: Source) -> _Header:
-    """The first line that names a position, with whichever separator makes it do so."""
-    chosen = source.options.columns
-    _, block = next(source.blocks())
-    lines = block.head(MAX_LINES_ABOVE_HEADER + 2).to_list()
+def is_table(head: str, source: Source) -> bool:
+    """Whether a header names a position and more. A log's comments may do so too, but not in cells."""
+    lines = [line for line in head.split("\n")[:MAX_LINES_ABOVE_HEADER] if not line.startswith(("#", "$"))]
+    header = _find_header(lines, source.options.columns)
+    if not header or not any(header.names):
+        return bool(header)
+    found = find_columns(header.names, source.options.columns)
+    has_rows = any(header.separator in line for line in lines[header.first_data_line - 1 :])
+    return (
+        has_rows
+        and header.separator != " "
+        and found.keys() >= ({"lat", "lon"} if "lat" in found else {"time"})
+    )
+
+
+def vehicle_of_lines(source: Source) -> Callable[[str], str | None] | None:
+    """For NMEA under a header that names the vehicle: what gives the vehicle of a line."""
+    title = _first_lines(source)[0]
+    separator = max(_SEPARATORS[:-1], key=title.count)
+    names = _split(title, separator)
+    heading = find_columns(names, source.options.columns).get("vehicle")
+    if not heading or len(names) < 2 or title.startswith(("#", "$")):
+        return None
+
+    def vehicle_of(line: str) -> str | None:
+        cells = _split(line, separator)
+        # The commas of a sentence that is not quoted push the later cells along.
+        is_after = any("$" in cell for cell in cells[: heading.index])
+        index = heading.index + is_after * max(0, len(cells) - len(names))
+        return "".join(cells[index : index + 1]).strip() or None
+
+    return vehicle_of
+
+
+def _first_lines(source: Source) -> list[str]:
+    return next(source.blocks())[1].head(MAX_LINES_ABOVE_HEADER + 2).to_list()
+
+
+def _find_header(lines: list[str], chosen: Mapping[str, str]) -> _Header | None:
+    """The first line that names a position, with whichever separator makes it do so.
+
+    Columns that are chosen by number need no header, and then have blank names.
+    """
     candidates = [
         (number, separator, names, find_columns(names, chosen))
         for number, line in enumerate(lines, 1)
         for separator in _SEPARATORS
-        if (separator in line or separator == ",") and len(names := _split(line, separator)) <= MAX_COLUMNS
+        if (separator in line or separator == ",") and len(cells := _split(line, separator)) <= MAX_COLUMNS
+        for names in [[""] * len(cells) if _is_data(cells, chosen) else cells]
     ]
     candidates = [candidate for candidate in candidates if has_position(candidate[3])]
     if not candidates:
-        widest = max((_split(line, mark) for line in lines[:10] for mark in _SEPARATORS[:-1]), key=len)
-        raise NotATrack(
-            f"{source.name}: found no latitude and longitude columns among {quoted(', '.join(widest))}; "
-            "name or number them with --columns lat=...,lon=...,time=..."
-        )
-    number, separator, names, _ = max(candidates, key=lambda entry: (entry[1] != " ", len(entry[3])))
-    if sum(bool(_NUMERIC.fullmatch(name)) for name in names) >= 2 and any(
-        map(str.isdecimal, chosen.values())
-    ):
-        return _Header([""] * len(names), separator, number)  # the columns were chosen by number
+        return None
+    # A comma comes last among equals, as it may be a decimal mark or lie within a position.
+    uses = Counter(separator for _, separator, _, _ in candidates)
+    number, separator, names, _ = max(
+        candidates, key=lambda it: (it[1] != " ", len(it[3]), uses[it[1]], it[1] != ",")
+    )
+    if not any(names):
+        width = max(len(it[2]) for it in candidates if it[1] == separator)
+        return _Header([""] * width, separator, number)
     below = _split(lines[number], separator) if number < len(lines) else []
     if _are_units(below):
         named = [f"{name} ({unit.strip(' ()[]')})" for name, unit in zip(names, below, strict=False)]
         names, number = [name.removesuffix(" ()") for name in named] + names[len(below) :], number + 1
     return _Header([name.strip() for name in names], separator, number + 1)
+
+
+def _is_data(cells: Sequence[str], chosen: Mapping[str, str]) -> bool:
+    """Whether a time or position that was chosen by number has a value here, and not a heading."""
+    numbers = [int(chosen[role]) for role in _VALUE_ROLES if chosen.get(role, "").isdecimal()]
+    return any(_VALUE.match(cells[number - 1]) for number in numbers if 1 <= number <= len(cells))
 
 
 def _are_units(cells: Sequence[str]) -> bool:
@@ -91,17 +132,6 @@ def _split(line: str, separator: str) -> list[str]:
     if line.count('"') % 2 == 0 and len(line) < csv.field_size_limit():
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     return line.split(separator)
-
-
-def _sample(source: Source, header: _Header) -> pl.DataFrame:
-    """The first rows, with columns named by their index."""
-    indexes = {str(index): index for index in range(len(header.names))}
-    rows = next((rows for rows in _rows(source, header) if len(rows)), None)
-    if rows is None:
-        return pl.DataFrame()
-    return rows.head(2_000_000 // len(indexes)).select(
-        **{name: _cell(pl.lit(index)) for name, index in indexes.items()}
-    )
 
 
 def _rows(source: Source, header: _Header) -> Iterator[pl.DataFrame]:
@@ -165,7 +195,7 @@ def _cell(index: pl.Expr) -> pl.Expr:
 
 
 def _cells(
-    rows: pl.DataFrame, indexes: dict[str, int], width: int, spills_from: int | None
+    rows: pl.DataFrame, indexes: Mapping[str, int], width: int, spills_from: int | None
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The cells of each role, and the rows whose cells cannot be told apart.
 

@@ -1,0 +1,22 @@
+"""Applies `row_order` to the readers' rows, and tells the user."""
+
+import polars as pl
+
+from whichroad.ingest.tracks.fixes import HAS_FIX, own_times_of
+from whichroad.ingest.tracks.problems import Problems, quoted
+from whichroad.results.spill import ORDER
+
+
+def with_own_times(
+    rows: pl.DataFrame, problems: Problems, following: pl.DataFrame | None = None
+) -> pl.DataFrame:
+    """`rows` are in order of vehicle and time, and stay before the first fix of the `following` ones."""
+    beyond = [] if following is None else [following.filter(HAS_FIX).head(1)]
+    times = own_times_of(pl.concat([rows, *beyond])).head(len(rows))
+    moved = rows["vehicle"].filter(times != rows["time_ms"])
+    if moved.is_empty():
+        return rows
+    what = "fixes timed by row order: in another place at the same time"
+    problems.count(f"vehicle {quoted(moved[0])}", what, count=len(moved))
+    # A track ends at whichever of its rows now comes last.
+    return rows.with_columns(times).sort(ORDER, maintain_order=True).with_columns(rows["ends_track"])
