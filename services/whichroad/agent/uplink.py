@@ -22,12 +22,13 @@ _PASSING = (408, 425, 429)
 log = logging.getLogger(__name__)
 
 
-class _Receipt(msgspec.Struct):
+class Receipt(msgspec.Struct):
     """A captive portal answers 200 too, but not with this."""
 
-    sequence: int
     stored: int
     unusable: dict[str, int]
+    repeated: bool = False
+    sequence: int | None = None
 
 
 class _Refusal(msgspec.Struct):
@@ -41,22 +42,24 @@ class UndeliveredError(Exception):
         self.retry_after_s = retry_after_s
 
 
+def client_of(server: str, token: str, option: str = "--gateway") -> httpx.Client:
+    token = token.strip()
+    if not (token and token.isascii() and token.isprintable()):
+        raise InputError("WHICHROAD_TOKEN: give a token; `whichroad token NAME` makes a vehicle's")
+    try:
+        url = httpx.URL(server)
+    except httpx.InvalidURL as error:
+        raise InputError(f"{option}: {error}") from error
+    if url.scheme not in ("http", "https") or not url.host or url.query or url.userinfo:
+        raise InputError(f"{option}: give the server's address alone, such as https://fleet.example.com")
+    return httpx.Client(base_url=url, headers={"Authorization": f"Bearer {token}"}, timeout=TIMEOUT)
+
+
 class Uplink:
     def __init__(self, gateway: str, token: str, vehicle: str = "") -> None:
         self.stored = 0  # observations
         self._vehicle = vehicle
-        token = token.strip()
-        if not (token and token.isascii() and token.isprintable()):
-            raise InputError("WHICHROAD_TOKEN: give this vehicle's token; `whichroad token NAME` makes one")
-        try:
-            self._client = httpx.Client(
-                base_url=gateway, headers={"Authorization": f"Bearer {token}"}, timeout=TIMEOUT
-            )
-        except httpx.InvalidURL as error:
-            raise InputError(f"--gateway: {error}") from error
-        url = self._client.base_url
-        if url.scheme not in ("http", "https") or not url.host or url.query or url.userinfo:
-            raise InputError("--gateway: give the server's address alone, such as https://fleet.example.com")
+        self._client = client_of(gateway, token)
 
     def keep_delivering(self, spool: Spool, stop: Event, every_s: float, *, patient: bool) -> None:
         """Until `stop` is set, and then once more. Unless `patient`, a lasting refusal is an error."""
@@ -86,6 +89,19 @@ class Uplink:
             with suppress(UndeliveredError):
                 self._deliver_oldest(spool)
 
+    def post(self, path: str, body: bytes, sequence: int | None = None) -> Receipt:
+        """Raises UndeliveredError."""
+        try:
+            answer = self._client.post(path, content=body, headers={"Content-Type": framing.MEDIA_TYPE})
+        except httpx.HTTPError as error:
+            raise UndeliveredError(str(error) or type(error).__name__) from error
+        if answer.status_code != httpx.codes.OK:
+            raise undelivered(answer)
+        with suppress(ValueError):
+            if (receipt := msgspec.json.decode(answer.content, type=Receipt)).sequence == sequence:
+                return receipt
+        raise UndeliveredError("the answer is not a gateway's")
+
     def close(self) -> None:
         self._client.close()
 
@@ -99,26 +115,13 @@ class Uplink:
             raise UndeliveredError(f"the spool: {error}") from error
 
     def _send(self, batch: framing.Batch) -> None:
-        try:
-            answer = self._client.post(
-                "v1/batches", content=framing.pack(batch), headers={"Content-Type": framing.MEDIA_TYPE}
-            )
-        except httpx.HTTPError as error:
-            raise UndeliveredError(str(error) or type(error).__name__) from error
-        if answer.status_code != httpx.codes.OK:
-            raise _undelivered(answer)
-        try:
-            receipt = msgspec.json.decode(answer.content, type=_Receipt)
-        except ValueError:
-            receipt = None
-        if receipt is None or receipt.sequence != batch.sequence:
-            raise UndeliveredError("the answer is not a gateway's")
+        receipt = self.post("v1/batches", framing.pack(batch), batch.sequence)
         self.stored += receipt.stored
         if receipt.unusable:
             log.warning("The gateway could not use some observations: %s", receipt.unusable)
 
 
-def _undelivered(answer: httpx.Response) -> UndeliveredError:
+def undelivered(answer: httpx.Response) -> UndeliveredError:
     try:
         detail = msgspec.json.decode(answer.content, type=_Refusal).detail
     except ValueError:

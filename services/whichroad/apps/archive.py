@@ -5,11 +5,13 @@ from pathlib import Path
 
 from whichroad.apps.service import Replica
 from whichroad.apps.site import Site, announce
+from whichroad.archive.repairs import Repairer
 from whichroad.archive.store import Archive, Retention
 from whichroad.messages.observations import Observations
-from whichroad.messages.topics import LONGEST_RETENTION_H
+from whichroad.messages.topics import FRAMES, LONGEST_RETENTION_H, SCENES
 from whichroad.models.cache import ModelCache
 from whichroad.roads import open_map
+from whichroad.stages.classifier.stage import SceneClassifier
 from whichroad.web import api, page, server
 
 
@@ -28,11 +30,18 @@ def run_archive(
     if publisher := replica.wait_for_publisher():
 
         async def erase(rows: Observations) -> None:
-            await asyncio.wrap_future(publisher.submit(rows))
+            # Straight to the reconciler, ahead of all that is sent later; and then behind the waiting frames.
+            for topic in (SCENES, FRAMES):
+                await asyncio.wrap_future(publisher.submit(rows, topic))
 
         app, models = server.create_app(tokens), ModelCache(redis_url, replica.cluster.prefix)
         app.include_router(api.routes(archive, road_map, erase, LONGEST_RETENTION_H, models.for_recording))
         app.include_router(page.routes(tiles))
+        repairer = Repairer(
+            archive.database,
+            lambda rows: publisher.publish(rows, SCENES),
+            SceneClassifier(models.in_force).again,
+        )
         with publisher, replica.probed():
             announce(tokens, listener, gateway=False)
             server.run(
@@ -40,4 +49,5 @@ def run_archive(
                 listener,
                 lambda stop: replica.consume("archive", lambda: archive, stop),
                 archive.keep_expiring,
+                repairer.run,
             )

@@ -34,7 +34,7 @@ def routes_of(
     vehicle = None
     # The first batch stays on this thread: a short job needs no other, and Ctrl-C can stop a compilation.
     for batch in batches:
-        yield matchers[0].match(_refined(batch, camera))
+        yield matchers[0].match(refined(batch, camera))
         if threads > 1:
             vehicle = batch.vehicle[-1]
             break
@@ -51,7 +51,7 @@ def routes_of(
                     matcher = min(matchers, key=_MatchingThread.backlog)
                 vehicle = part.vehicle[-1]
                 weight = len(part) + _ROWS_PER_FRAME * int(np.count_nonzero(part.view == View.FRAME))
-                waiting.append((matcher.submit(pool.submit(_refined, part, camera), len(part)), weight))
+                waiting.append((matcher.submit(pool.submit(refined, part, camera), len(part)), weight))
             while waiting and (waiting[0][0].done() or sum(weight for _, weight in waiting) > _ROWS_AHEAD):
                 yield waiting.popleft()[0].result()
         while waiting:
@@ -72,10 +72,10 @@ class _MatchingThread:
         self._rows_given += rows
         return self.thread.submit(self._match_when_refined, refining)
 
-    def match(self, refined: Step[Observations]) -> Step[Routes]:
-        step = self._reconciler()(refined.output, self._state)
+    def match(self, described: Step[Observations]) -> Step[Routes]:
+        step = self._reconciler()(described.output, self._state)
         step.apply_to(self._state)
-        return Step(step.output, rejects=[*refined.rejects, *step.rejects])
+        return Step(step.output, rejects=[*described.rejects, *step.rejects])
 
     def _match_when_refined(self, refining: Future[Step[Observations]]) -> Step[Routes]:
         step = self.match(refining.result())
@@ -83,7 +83,7 @@ class _MatchingThread:
         return step
 
 
-def _refined(batch: Observations, camera: Camera) -> Step[Observations]:
+def refined(batch: Observations, camera: Camera) -> Step[Observations]:
     rejects: list[Reject] = []
     for stage in camera.values():
         step = stage(batch, {})

@@ -1,5 +1,6 @@
 """`serve`: the gateway, every stage, the archive and the page in one process, over the SQLite log."""
 
+import sqlite3
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -7,19 +8,22 @@ from threading import Event
 
 from whichroad.apps.site import Site, announce
 from whichroad.apps.stages import camera_stages, live_reconciler
+from whichroad.archive.repairs import Repairer
 from whichroad.archive.store import Archive, Retention
+from whichroad.errors import Unavailable
 from whichroad.ingest.gateway.app import create_gateway
 from whichroad.ingest.gateway.intake import Intake
 from whichroad.ingest.gateway.stores import OWNER, log_store
 from whichroad.messages.observations import Observations
 from whichroad.messages.stage import Step
-from whichroad.messages.topics import FRAMES, SERVICES
+from whichroad.messages.topics import FRAMES, SCENES, SERVICES
 from whichroad.models.files import lookup_of, own_models
 from whichroad.roads import open_map
 from whichroad.runtime.health import serve_health
 from whichroad.runtime.local import LocalStages
 from whichroad.runtime.log import Log
 from whichroad.runtime.process import start_logging
+from whichroad.stages.classifier.stage import SceneClassifier
 from whichroad.stages.reconciler import Reconciler
 from whichroad.web import api, page, server
 
@@ -45,7 +49,7 @@ def run_everything(
         closing(Archive(site.data / "archive.sqlite", retention or Retention())) as archive,
     ):
         road_map = open_map(map_file)
-        stages = camera_stages(lookup_of(*models.values()))
+        stages = camera_stages(lookup := lookup_of(*models.values()))
         stages |= {"reconciler": live_reconciler(road_map, quiet_s), "archive": archive}
         engine = LocalStages(log, {service: stages[service.name] for service in SERVICES})
         intake = Intake(log_store(log), log.state(OWNER))
@@ -55,9 +59,20 @@ def run_everything(
             api.routes(archive, road_map, intake.submit, models=lambda: {name: first.to_bytes()})
         )
         app.include_router(page.routes(tiles))
-        loops: list[Callable[[Event], object]] = [engine.run, archive.keep_expiring]
+        repairer = Repairer(archive.database, _sender(log), SceneClassifier(lookup).again)
+        loops: list[Callable[[Event], object]] = [engine.run, archive.keep_expiring, repairer.run]
         if feed:
             loops.append(lambda stop: feed(lambda rows: log.write(OWNER, FRAMES, Step(rows)), stop))
         with serve_health(*metrics_address, live=engine.why_not_alive, ready=lambda: intake.problem or None):
             announce(tokens, listener)
             server.run(app, listener, *loops)
+
+
+def _sender(log: Log) -> Callable[[Observations], None]:
+    def send(rows: Observations) -> None:
+        try:
+            log.write("archive", SCENES, Step(rows))
+        except sqlite3.Error as error:
+            raise Unavailable(f"the log cannot be written ({error})") from error
+
+    return send

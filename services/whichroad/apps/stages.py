@@ -46,9 +46,10 @@ def live_reconciler(road_map: RoadMap, quiet_s: float) -> Stage[Any, Any]:
     """The stage that follows the camera's, compiled and ready for its first batch."""
     from whichroad.runtime import metrics
     from whichroad.stages.reconciler import Reconciler
+    from whichroad.stages.repair import Repairing
 
     metrics.MAP.labels(road_map.id).set(1)
-    return Reconciler(road_map, quiet_s).warmed_up()
+    return Repairing(Reconciler(road_map, quiet_s).warmed_up())
 
 
 # By the name of the service in messages/topics.py, which says what each reads and writes.

@@ -20,8 +20,10 @@ from sqlalchemy import (
     bindparam,
     cast,
     column,
+    delete,
     select,
     true,
+    tuple_,
     values,
 )
 from sqlalchemy.dialects import postgresql, sqlite
@@ -97,3 +99,10 @@ def upsert(
         )
 
     return Bulk(table.c, build)
+
+
+def delete_keys(table: Table) -> Bulk:
+    """Delete the rows that have the given primary keys."""
+    return Bulk(
+        table.primary_key, lambda given, _: delete(table).where(tuple_(*table.primary_key).in_(select(given)))
+    )

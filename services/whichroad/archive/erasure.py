@@ -5,7 +5,7 @@ from hashlib import sha256
 
 from sqlalchemy import Connection, delete, func, select
 
-from whichroad.archive import observations, schema
+from whichroad.archive import schema
 from whichroad.archive.bulk import Bulk, upsert
 
 _table = schema.erasures
@@ -45,10 +45,15 @@ def erase(connection: Connection, vehicle: str, through_ms: int, marker_ms: int 
         marker_ms = max(marker_ms, known.marker_ms)
     deleted = {
         table.name: connection.execute(delete(table).where(table.c.vehicle == name)).rowcount
-        for table in (schema.vehicles, schema.trips, schema.spans, schema.mileage)
+        for table in (schema.vehicles, schema.trips, schema.spans, schema.mileage, schema.observations)
     }
+    deleted[schema.observations.name] += sum(
+        connection.scalars(select(schema.history.c.count).filter_by(vehicle=name))
+    )
+    for table in (schema.history, schema.marks, schema.repairs):
+        connection.execute(delete(table).where(table.c.vehicle == name))
     _UPSERT.execute(connection, [(digest, max(through_ms, *stamps), marker_ms)])
-    return deleted | {schema.observations.name: observations.erase(connection, name)}
+    return deleted
 
 
 def _digest(vehicle: str) -> bytes:

@@ -1,9 +1,10 @@
-"""The observations, with their descriptors, kept as they came for `learn` and `replay`."""
+"""The observations, with their descriptors, kept as they came for repairs, `learn` and `replay`."""
 
+import zlib
 from collections.abc import Iterator
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, delete, func, select
+from sqlalchemy import Connection, func, select
 
 from whichroad.archive import schema
 from whichroad.archive.bulk import upsert
@@ -36,25 +37,16 @@ def write(connection: Connection, batch: Observations) -> None:
     _INSERT.execute(connection, list(rows))
 
 
-def erase(connection: Connection, vehicle: bytes) -> int:
-    its_rows = (_table.c.quarter_ms == bindparam("quarter")) & (_table.c.vehicle == vehicle)
-    quarters = [{"quarter": quarter_ms} for quarter_ms in _quarters(connection)]
-    return connection.execute(delete(_table).where(its_rows), quarters).rowcount if quarters else 0
-
-
-def expire(database: Database, before_ms: int) -> None:
-    with database.reading() as connection:
-        quarters = _quarters(connection, until_ms=before_ms)
-    for quarter_ms in quarters:
-        with database.writing() as connection:
-            old = (_table.c.quarter_ms == quarter_ms) & (_table.c.received_ms < before_ms)
-            connection.execute(delete(_table).where(old))
+def without_descriptors(rows: Observations) -> Observations:
+    """Scenes stay. So does a checksum of each descriptor, by which the matcher knows a frozen camera."""
+    checksums = [code and zlib.crc32(code).to_bytes(4) for code in rows.payload.tolist()]
+    return rows.with_columns(payload=np.array(checksums, object), codebook=np.full(len(rows), "", object))
 
 
 def recorded(database: Database, selection: Selection) -> Iterator[list[Recorded]]:
     """The selected observations in order of arrival. The selection's times are those of the driving."""
     with database.reading() as connection:
-        quarters = _quarters(connection)
+        arrived = quarters(connection)
     wanted = (
         select(_table.c.received_ms, _table.c.vehicle, _table.c.record)
         .where(_table.c.time_ms >= selection.from_ms, _table.c.time_ms < selection.to_ms)
@@ -62,13 +54,13 @@ def recorded(database: Database, selection: Selection) -> Iterator[list[Recorded
         .order_by(_table.c.received_ms, _table.c.vehicle, _table.c.time_ms, _table.c.part)
         .execution_options(yield_per=_ROWS_PER_FETCH)
     )
-    for quarter_ms in quarters:
+    for quarter_ms in arrived:
         with database.reading() as connection:
             for rows in connection.execute(wanted.where(_table.c.quarter_ms == quarter_ms)).partitions():
                 yield [Recorded(SCENES.name, 0, *row) for row in rows]
 
 
-def _quarters(connection: Connection, until_ms: int = 2**62) -> list[int]:
+def quarters(connection: Connection, until_ms: int = 2**62) -> list[int]:
     """The quarter hours that hold anything, found by hopping along the key rather than scanning it."""
     first = select(func.min(_table.c.quarter_ms).label("ms"))
     hops = first.cte(recursive=True)

@@ -7,16 +7,18 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from sqlalchemy import CTE, Connection, Delete, Select, delete, func, select, tuple_
+from sqlalchemy import CTE, Connection, Select, exists, func, select
 
 from whichroad.archive import mileage, schema
-from whichroad.archive.bulk import Bulk, upsert
+from whichroad.archive.bulk import Bulk, delete_keys, upsert
 from whichroad.archive.packing import PackedSpan, pack, unpack
 from whichroad.archive.selection import EARLIEST_MS, LATEST_MS
 from whichroad.messages.routes import RoadClass, Routes, Spans
 from whichroad.messages.table import Column
 
 TripKey = tuple[bytes, int]
+
+_OUTER_SPANS = 2  # at each end of a trip; the first may hold only the gap before it
 
 
 @dataclass(slots=True)
@@ -35,6 +37,8 @@ class Trip:
     fix_count: int = 0
     distance_mm: int = 0
     motorway_mm: int = 0
+    departed_ms: int = LATEST_MS
+    arrived_ms: int = EARLIEST_MS
 
 
 _spans, _trips = schema.spans, schema.trips
@@ -60,8 +64,10 @@ def _find_overlapped(given: CTE, _: str) -> Select[*tuple[Any, ...]]:
     )
 
 
-def _delete_spans(given: CTE, _: str) -> Delete:
-    return delete(_spans).where(tuple_(_spans.c.vehicle, _spans.c.start_ms).in_(select(given)))
+def _find_last_final(given: CTE, _: str) -> Select[*tuple[Any, ...]]:
+    final = select(func.max(_spans.c.start_ms)).where(_spans.c.vehicle == given.c.vehicle, _spans.c.final)
+    in_repair = exists().where(schema.repairs.c.vehicle == given.c.vehicle)
+    return select(given.c.vehicle, final.correlate(given).scalar_subquery()).where(~in_repair)
 
 
 _FIND_TRIPS = Bulk(_trips.primary_key, _find_trips)
@@ -69,23 +75,27 @@ _PUT_TRIPS = upsert(
     _trips, lambda _, new: {spec.name: new[spec.name] for spec in _trips.c if not spec.primary_key}
 )
 _FIND_OVERLAPPED = Bulk([_spans.c.vehicle, _spans.c.start_ms, _spans.c.end_ms], _find_overlapped)
-_DELETE_SPANS = Bulk(_spans.primary_key, _delete_spans)
+_DELETE_SPANS = delete_keys(_spans)
+_FIND_LAST_FINAL = Bulk([_spans.c.vehicle], _find_last_final)
 _INSERT_SPANS = upsert(_spans)
 
 
-def apply(connection: Connection, routes: Routes, wanted: Column) -> None:
+def apply(connection: Connection, routes: Routes, wanted: Column) -> list[tuple[str, int, int]]:
     """Store the `wanted` spans, but for those whose trip has already reached their revision.
 
-    Revisions are compared within a trip, so that a reconciler that lost its state is still heard.
+    Revisions are compared within a trip, so that a reconciler that lost its state is still heard. It may
+    then take old fixes for new ones. The ranges of such spans are returned, to be repaired.
     """
     packed, rows = pack(routes), np.flatnonzero(wanted).tolist()
     trips = _load_trips(connection, {(packed[row].vehicle, packed[row].trip) for row in rows})
     fresh = [packed[row] for row in _advance(trips, packed, routes.spans, rows)]
     if not fresh:
-        return
+        return []
+    final_ms = dict(_FIND_LAST_FINAL.fetch(connection, sorted({(span.vehicle,) for span in fresh})))
+    behind = [span for span in fresh if span.start_ms < (final_ms.get(span.vehicle) or EARLIEST_MS)]
     overlapped = _FIND_OVERLAPPED.fetch(connection, _ranges(fresh))
     stale = list({row[:2]: PackedSpan._make(row) for row in overlapped}.values())
-    current = _overlay([*sorted(stale), *fresh])
+    current = [span for span in _overlay([*sorted(stale), *fresh]) if span.fixes or span.stretches]
     _DELETE_SPANS.execute(connection, [span[:2] for span in stale])
     _INSERT_SPANS.execute(connection, current)
 
@@ -95,7 +105,28 @@ def apply(connection: Connection, routes: Routes, wanted: Column) -> None:
             changed = unpack(spans)
             length_mm = mileage.add(connection, changed, sign)
             _add_to_trips([trips[span.vehicle, span.trip] for span in spans], changed, length_mm, sign)
+    for key in {(span.vehicle, span.trip) for span in stale if span.final}:
+        _measure_again(connection, trips[key])
     _PUT_TRIPS.execute(connection, list(map(_trip_row, trips.values())))
+    return [(span.vehicle.decode(), span.start_ms, span.end_ms - 1) for span in behind]
+
+
+def _measure_again(connection: Connection, trip: Trip) -> None:
+    """A repair can make a trip shorter, which adding to it cannot tell."""
+    reaching_in = select(func.max(_spans.c.start_ms)).filter_by(vehicle=trip.vehicle)
+    first_ms = connection.scalar(reaching_in.where(_spans.c.start_ms <= trip.start_ms)) or trip.start_ms
+    spans = select(_spans).filter_by(vehicle=trip.vehicle, trip=trip.trip)
+    spans = spans.where(_spans.c.start_ms.between(first_ms, trip.end_ms)).limit(_OUTER_SPANS)
+    outer = [
+        span
+        for some in (spans, spans.where(func.length(_spans.c.stretches) > 0))
+        for order in (_spans.c.start_ms, _spans.c.start_ms.desc())
+        for span in connection.execute(some.order_by(order))
+    ]
+    if outer:
+        trip.start_ms, trip.end_ms = trip.departed_ms, trip.arrived_ms = LATEST_MS, EARLIEST_MS
+        routes = unpack(outer)
+        _add_to_trips([trip] * len(outer), routes, np.zeros(len(routes.stretches)), 0)
 
 
 def _load_trips(connection: Connection, keys: set[TripKey]) -> dict[TripKey, Trip]:
@@ -154,17 +185,39 @@ def _add_to_trips(trip_of_span: Sequence[Trip], routes: Routes, length_mm: Colum
     stretches, of_stretch, of_fix = routes.stretches, routes.span_of_stretches(), routes.span_of_fixes()
     on_motorway = stretches.road_class == RoadClass.MOTORWAY
     count = len(trip_of_span)
-    span_of_time = np.concatenate([of_fix, of_stretch, of_stretch])
-    times_ms = np.concatenate([routes.fixes.time_ms, stretches.start_ms, stretches.end_ms])
-    first_ms, last_ms = np.full(count, LATEST_MS), np.full(count, EARLIEST_MS)
-    np.minimum.at(first_ms, span_of_time, times_ms)
-    np.maximum.at(last_ms, span_of_time, times_ms)
+    extent_ms = _extents(
+        count,
+        (of_fix, routes.fixes.time_ms),
+        (of_stretch, stretches.start_ms),
+        (of_stretch, stretches.end_ms),
+    )
+    own = stretches.start_ms >= routes.spans.trip[of_stretch]  # not the gap before the trip
+    driven_ms = _extents(
+        count, (of_stretch[own], stretches.start_ms[own]), (of_stretch[own], stretches.end_ms[own])
+    )
     sums = [
         np.bincount(of_stretch, mm, count).astype(np.int64) for mm in (length_mm, length_mm * on_motorway)
     ]
-    per_span = np.column_stack([first_ms, last_ms, sign * np.column_stack([routes.spans.fix_count, *sums])])
-    for trip, (start_ms, end_ms, fixes, mm, motorway_mm) in zip(trip_of_span, per_span.tolist(), strict=True):
+    per_span = np.column_stack(
+        [*extent_ms, *driven_ms, sign * np.column_stack([routes.spans.fix_count, *sums])]
+    )
+    for trip, (start_ms, end_ms, departed_ms, arrived_ms, fixes, mm, motorway_mm) in zip(
+        trip_of_span, per_span.tolist(), strict=True
+    ):
         trip.start_ms, trip.end_ms = min(trip.start_ms, start_ms), max(trip.end_ms, end_ms)
+        trip.departed_ms, trip.arrived_ms = (
+            min(trip.departed_ms, departed_ms),
+            max(trip.arrived_ms, arrived_ms),
+        )
         trip.fix_count += fixes
         trip.distance_mm += mm
         trip.motorway_mm += motorway_mm
+
+
+def _extents(count: int, *times: tuple[Column, Column]) -> tuple[Column, Column]:
+    """Each span's earliest and latest time, from pairs of span numbers and times."""
+    first_ms, last_ms = np.full(count, LATEST_MS), np.full(count, EARLIEST_MS)
+    for span, time_ms in times:
+        np.minimum.at(first_ms, span, time_ms)
+        np.maximum.at(last_ms, span, time_ms)
+    return first_ms, last_ms

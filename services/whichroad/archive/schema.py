@@ -11,6 +11,7 @@ from sqlalchemy import (
     Boolean,
     Column,
     Double,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
@@ -73,6 +74,9 @@ trips = Table(
     _required("fix_count"),
     _required("distance_mm"),
     _required("motorway_mm"),
+    # `start_ms` and `end_ms` take in the gap before the trip and the fixes of its parking. These do not.
+    Column("departed_ms", BigInteger, nullable=False, server_default="0"),
+    Column("arrived_ms", BigInteger, nullable=False, server_default="0"),
 )
 
 # A vehicle's spans never overlap: a newer one has been cut out of those that it replaced.
@@ -105,8 +109,7 @@ mileage = Table(
     _required("uncertain_mm"),
 )
 
-# Keyed by the quarter hour of arrival, so that expiry and export read ranges, and then by vehicle, so that
-# erasing does too.
+# Keyed by the quarter hour of arrival, so that expiry and export read ranges.
 observations = Table(
     "observations",
     metadata,
@@ -116,7 +119,44 @@ observations = Table(
     _key("time_ms"),
     _key("part", SmallInteger),  # tells apart a fix, a view and an end marker of the same time
     _required("record", LargeBinary),  # as on the `scenes` topic
+    Index("observations_by_time", "vehicle", "time_ms"),
     sqlite_with_rowid=False,
+)
+
+# Observations whose descriptors have expired, by the quarter hour of their own time.
+history = Table(
+    "history",
+    metadata,
+    _key("vehicle", LargeBinary),
+    _key("quarter_ms"),
+    _key("digest", LargeBinary),  # of `records`, since a quarter hour can arrive in parts
+    _required("received_ms"),  # the latest
+    _required("count"),
+    _required("records", LargeBinary),  # a msgpack array of them, in Zstandard
+    Index("history_by_arrival", "received_ms"),
+)
+
+marks = Table(
+    "marks",
+    metadata,
+    _key("vehicle", LargeBinary),
+    _key("day_ms"),
+    _key("asked", Boolean),  # by `rematch`; otherwise observations came late
+    _required("first_ms"),
+    _required("last_ms"),
+    _required("made_ms"),  # this and the next are by the archive's clock
+    _required("changed_ms"),
+)
+
+# Each vehicle's job under way, as in messages/repairs.py.
+repairs = Table(
+    "repairs",
+    metadata,
+    _key("vehicle", LargeBinary),
+    *map(_required, ("id", "run_in_ms", "from_ms", "until_ms", "next_ms")),
+    Column("ticket", BigInteger, nullable=False, default=0),
+    Column("sent_ms", BigInteger, nullable=False, default=0),  # of the last round
+    Column("rows_out", BigInteger, nullable=False, default=0),  # its size, until it is answered
 )
 
 erasures = Table(

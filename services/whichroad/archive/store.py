@@ -8,7 +8,7 @@ from threading import Event
 import numpy as np
 from sqlalchemy import Connection, delete, exists, select
 
-from whichroad.archive import erasure, observations, positions, revisions, schema
+from whichroad.archive import erasure, history, marks, observations, positions, repairs, revisions, schema
 from whichroad.archive.database import Database
 from whichroad.errors import Unavailable
 from whichroad.messages.observations import Kind, Observations
@@ -29,7 +29,7 @@ class Retention:
     """Counted from when the data was received, so that an old track sent today is kept as long as any."""
 
     trip_days: int = 400
-    descriptor_days: int = 30  # 0 stores no observations at all
+    descriptor_days: int = 30  # the rest of an observation is kept as long as a trip
 
 
 class Archive:
@@ -51,10 +51,15 @@ class Archive:
             wanted_spans = _came_after_erasure(erased_ms, spans)
             seen, answers = seen[rows], routes.answers[rows]
             positions.write(connection, _heard_ms(spans[wanted_spans], seen), seen, answers)
-            if wanted_spans.any():
-                revisions.apply(connection, routes, wanted_spans)
-            if self.retention.descriptor_days:
-                observations.write(connection, seen[answers.status != Status.DUPLICATE])
+            outdated = revisions.apply(connection, routes, wanted_spans) if wanted_spans.any() else []
+            kept = routes.observations_as_routed()[rows]
+            late = kept[answers.status == Status.TOO_LATE]
+            observations.write(
+                connection, kept if self.retention.descriptor_days else observations.without_descriptors(kept)
+            )
+            outdated += zip(late.vehicle, late.time_ms.tolist(), late.time_ms.tolist(), strict=True)
+            marks.add(connection, outdated, clock.now_ms())
+            repairs.note_progress(connection, routes.observations)
         if any_erased:
             self.database.scrub()
 
@@ -72,8 +77,9 @@ class Archive:
 
     def expire(self, now_ms: int) -> None:
         """Delete what is past its retention. A trip goes whole."""
-        observations.expire(self.database, now_ms - self.retention.descriptor_days * DAY_MS)
+        history.compact(self.database, now_ms - self.retention.descriptor_days * DAY_MS)
         before_ms = now_ms - self.retention.trip_days * DAY_MS
+        history.expire(self.database, before_ms)
         trips, vehicles = schema.trips, schema.vehicles
         with self.database.reading() as connection:
             old = connection.execute(select(trips).where(trips.c.received_ms < before_ms)).all()

@@ -16,6 +16,7 @@ from whichroad.cli import (
     match,
     models,
     recordings,
+    rematch,
     serve,
     service,
     streams,
@@ -35,8 +36,8 @@ def whichroad() -> None:
 COMMANDS: dict[str, Sequence[Callable[..., None]]] = {
     "Files": (demo.demo, match.match, convert.convert, recordings.diff, demo.simulate),
     "Models": (images.describe, images.classify, train.train, train.evaluate, learn.learn),
-    "Live": (serve.serve, serve.token, agent.agent),
-    "Kafka": (streams.send, streams.export, recordings.record, recordings.replay, streams.dead_letters),
+    "Live": (serve.serve, serve.token, streams.send, rematch.rematch, agent.agent),
+    "Kafka": (streams.export, recordings.record, recordings.replay, streams.dead_letters),
 }
 for panel, commands in COMMANDS.items():
     for command in commands:

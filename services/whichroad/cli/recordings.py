@@ -141,7 +141,7 @@ def _into_kafka(playback: "Playback", cluster: "Cluster", redis: str, live: bool
                 cache.publish(model, "replayed")
                 cache.activate(model)
     with Publisher(cluster, tick_s=None) as publisher:
-        for batch in playback if live else playback.to_the_end():
+        for batch in playback if live else playback.as_it_came() if playback.speed else playback.to_the_end():
             publisher.publish(batch, playback.entry)
     playback.require_samples()
     typer.echo(f"Played {playback.samples:,} observations into {cluster.name_of(playback.entry)}")

@@ -9,19 +9,22 @@ import numpy as np
 
 from libdescriptor.errors import DescriptorError
 from whichroad.errors import InputError
+from whichroad.ingest.sorting import by_vehicle_and_time
 from whichroad.messages import topics
 from whichroad.messages.observations import Kind, Observations, View
 from whichroad.messages.recording import Recorded, Recording, in_batches
 from whichroad.messages.routes import Routes
 from whichroad.models.files import own_models
+from whichroad.results.spill import RUN_ROWS
 from whichroad.stages.classifier.model import Model
 
+_IMAGES_IN_MEMORY = 4000
 _SHORTEST_WAIT_S = 0.05  # records closer than this travel in one batch
 
 
 @dataclass
 class Playback:
-    """Iterate once. Ticks are left out, since they only publish tails early.
+    """Iterate once. Ticks and the pieces of repairs are left out, since they add no observation.
 
     The range is of the observations' own times. An erasure is played wherever it lies. `speed` is a
     multiple of the pace at which the records arrived; None is flat out.
@@ -53,9 +56,14 @@ class Playback:
             yield self._for_model(batch, self.model) if self.model else batch
 
     def to_the_end(self) -> Iterator[Observations]:
-        """The observations, and then what makes every route final."""
-        yield from self
+        """The observations by vehicle and time, and with end markers that make every route final."""
+        images = self.topic in (topics.FRAMES, topics.FEATURES)
+        yield from by_vehicle_and_time(self, _IMAGES_IN_MEMORY if images else RUN_ROWS)
         self.require_samples()
+
+    def as_it_came(self) -> Iterator[Observations]:
+        """The observations in order of arrival, and then the end markers."""
+        yield from self
         yield self._ends()
 
     @property
@@ -118,7 +126,7 @@ class Playback:
         return batch.observations if isinstance(batch, Routes) else batch
 
     def _in_range(self, batch: Observations) -> Observations:
-        wanted = batch.kind != Kind.TICK
+        wanted = batch.kind <= Kind.END
         if self.start_ms is not None:
             wanted &= batch.time_ms >= self.start_ms
         if self.end_ms is not None:

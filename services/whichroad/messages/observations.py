@@ -34,7 +34,8 @@ class Kind(IntEnum):
     SAMPLE = 0  # a fix, a view or both
     END = 1  # the vehicle's trip is over: its route becomes final
     TICK = 2  # names no vehicle: the edge's clock reads `received_ms`, so quiet vehicles can be found
-    ERASE = 3  # forget the vehicle
+    ERASE = 3  # forget all of the vehicle that was received up to `received_ms`
+    REPAIR = 4  # `payload` is a message of messages/repairs.py
 
 
 class View(IntEnum):
@@ -73,6 +74,10 @@ class Observations(Table):
         view, payload, codebook = self.view.copy(), self.payload.copy(), self.codebook.copy()
         view[rows], payload[rows], codebook[rows] = View.NONE, None, ""
         return self.with_columns(view=view, payload=payload, codebook=codebook)
+
+    def in_time_order(self) -> Self:
+        """Of one vehicle. At equal times an end marker comes last, and otherwise the first received leads."""
+        return self[np.lexsort((self.received_ms, self.kind, self.time_ms))]
 
     def scene(self) -> Column:
         """Each row's likeliest scene, as an index into SCENE_LABELS."""

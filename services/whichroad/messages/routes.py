@@ -9,6 +9,7 @@ import numpy as np
 
 from whichroad.messages.observations import NO_SCENE, Observations
 from whichroad.messages.table import Column, Table, column, offsets
+from whichroad.messages.times import ROLLOVER_MS
 
 
 class RoadClass(IntEnum):
@@ -76,7 +77,7 @@ class Spans(Table):
     """A span replaces every fix and stretch of its vehicle that starts in [start_ms, end_ms).
 
     It never cuts through an earlier stretch. Its rows are the next `fix_count` of `Routes.fixes` and the
-    next `stretch_count` of `Routes.stretches`. Only a late block replaces a final span's rows.
+    next `stretch_count` of `Routes.stretches`. Only a repair replaces a final span's rows.
     """
 
     vehicle: Column = column(object, "")
@@ -168,13 +169,19 @@ class Routes:
 
     @classmethod
     def concat(cls, batches: Sequence[Self]) -> Self:
-        if not batches:
-            return cls()
+        if len(batches) <= 1:
+            return batches[0] if batches else cls()
         parts = {spec.name: [getattr(batch, spec.name) for batch in batches] for spec in fields(cls)}
         return cls(**{name: tables[0].concat(tables) for name, tables in parts.items()})
 
     def __len__(self) -> int:
         return len(self.observations) + len(self.spans) + len(self.set_aside)
+
+    def observations_as_routed(self) -> Observations:
+        """With the times that spans give them, which differ after a week rollover."""
+        return self.observations.with_columns(
+            time_ms=self.observations.time_ms + ROLLOVER_MS * self.answers.rolled_over
+        )
 
     def span_of_fixes(self) -> Column:
         return np.repeat(np.arange(len(self.spans)), self.spans.fix_count)

@@ -140,6 +140,13 @@ class ModelCache:
             log.warning("The recording holds no model. %s", error)
             return {}
 
+    def in_force(self, codebook: str) -> Model | None:
+        """For a process that does not keep syncing. None if Redis knows no such model, or is down."""
+        with suppress(Unavailable), self._reaching_redis():
+            if activation := self._stored_activations().get(codebook):
+                return self.model(activation.model)
+        return None
+
     def keep_syncing(self, service: str, stop: Event) -> None:
         """Sync until `stop`. Run it in a thread, so that a Redis that hangs delays no batch."""
         trouble = ""

@@ -25,7 +25,14 @@ class Comparison:
 
     @classmethod
     def of(cls, before: Path, after: Path) -> "Comparison":
-        both = pl.concat([_metres(before, "before_m"), _metres(after, "after_m")], how="diagonal")
+        return cls.between(_metres(before), _metres(after))
+
+    @classmethod
+    def between(cls, before: pl.DataFrame, after: pl.DataFrame) -> "Comparison":
+        """Of rows with the columns of stretches.csv, where `toll` is text."""
+        both = pl.concat(
+            [before.rename({"length_m": "before_m"}), after.rename({"length_m": "after_m"})], how="diagonal"
+        )
         by_road = both.group_by(_ROAD).agg(
             pl.col("start").min(), pl.col("name").last(), pl.col("before_m", "after_m").sum().round(1)
         )
@@ -74,7 +81,7 @@ def _km(metres: pl.Expr) -> pl.Expr:
     return (metres.sum() / 1000).round(3)
 
 
-def _metres(result: Path, column: str) -> pl.DataFrame:
+def _metres(result: Path) -> pl.DataFrame:
     path = result / "stretches.csv" if result.is_dir() else result
     remedy = "give a folder as `match`, `export` or `replay` wrote it"
     if not path.is_file():
@@ -85,7 +92,7 @@ def _metres(result: Path, column: str) -> pl.DataFrame:
             pl.col("toll").str.to_lowercase(),
             "start",
             "name",
-            pl.col("length_m").cast(pl.Float64).alias(column),
+            pl.col("length_m").cast(pl.Float64),
         )
         return stretches.filter(pl.any_horizontal(pl.all().is_not_null())).collect()
     except pl.exceptions.PolarsError as error:

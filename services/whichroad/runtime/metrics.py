@@ -67,6 +67,10 @@ GATEWAY_OBSERVATIONS = _metric(
     "outcome",
 )
 
+# The archive
+VEHICLES_TO_REPAIR = _metric(Gauge, "vehicles_to_repair", "Vehicles whose routes wait to be matched again")
+REPLAYED = _metric(Counter, "replayed_observations_total", "Stored observations sent to be matched again")
+
 # Models and map
 MODEL = _metric(Gauge, "model_info", "1 for the model in force for each codebook", "codebook", "model")
 MAP = _metric(Gauge, "map_info", "1 for the map in use", "map")

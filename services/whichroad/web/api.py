@@ -24,7 +24,7 @@ from whichroad.results.mileage import mileage_rows
 from whichroad.results.tables import fix_rows, stretch_rows
 from whichroad.roads import RoadMap
 from whichroad.runtime import clock
-from whichroad.web import tables
+from whichroad.web import rematch, tables
 from whichroad.web.queries import FixQuery, MileageQuery, Period, StretchQuery, TripQuery, VehicleQuery
 from whichroad.web.responses import PRIVATE, Outflow, Resource, download, respond
 from whichroad.web.server import OPERATOR_ONLY
@@ -50,6 +50,7 @@ def routes(
     router = APIRouter(prefix="/api", tags=["archive"], dependencies=[OPERATOR_ONLY, Depends(_retry_later)])
     _add_tables(router, archive.database)
     _add_map(router, archive, road_map)
+    rematch.add_routes(router, archive.database)
 
     @router.get("/recording")
     def recording(query: Annotated[Period, Query()]) -> Response:

@@ -33,11 +33,12 @@ def vehicle_rows(vehicles: pl.DataFrame) -> pl.DataFrame:
 
 def trip_rows(trips: pl.DataFrame, options: ResultOptions) -> pl.DataFrame:
     mm_per_unit = 1000 * options.metres_per_unit
+    has_moved = pl.col("departed_ms") <= pl.col("arrived_ms")
     return trips.select(
         "vehicle",
         "trip",
-        iso_time(pl.col("start_ms")).alias("start"),
-        iso_time(pl.col("end_ms")).alias("end"),
+        iso_time(pl.when(has_moved).then("departed_ms").otherwise("trip")).alias("start"),
+        iso_time(pl.when(has_moved).then("arrived_ms").otherwise("end_ms")).alias("end"),
         *(
             (pl.col(f"{name}_mm") / mm_per_unit).round(3).alias(f"{name}_{options.units}")
             for name in ("distance", "motorway")

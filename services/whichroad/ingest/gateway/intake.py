@@ -39,12 +39,15 @@ class _Request(NamedTuple):
 
 
 class Intake:
-    """`receipts` holds digests of each vehicle's latest requests, by which one sent again is known."""
+    """`receipts` holds digests of each vehicle's latest requests, by which one sent again is known.
 
-    def __init__(self, store: Store, receipts: Mapping[str, bytes] = {}) -> None:
+    Pass None where erasures do not come through this intake, or an erased track could not be sent again.
+    """
+
+    def __init__(self, store: Store, receipts: Mapping[str, bytes] | None = None) -> None:
         self.problem = ""  # why the latest write failed
         self._store = store
-        self._receipts = dict(receipts)
+        self._receipts, self._keeps_receipts = dict(receipts or {}), receipts is not None
         self._waiting: list[_Request] = []
         self._waiting_bytes = 0
         self._writer: asyncio.Task[None] | None = None
@@ -119,7 +122,7 @@ class Intake:
         vehicle, kind = rows.vehicle[0], rows.kind[0].item()
         if kind == Kind.ERASE:
             changed[vehicle] = None
-        elif kind != Kind.TICK:
+        elif kind != Kind.TICK and self._keeps_receipts:
             kept, receipt = changed.get(vehicle, self._receipts.get(vehicle)) or b"", _receipt(rows)
             if receipt in kept:
                 return False

@@ -33,7 +33,7 @@ def log_store(store: Log) -> Store:
 
 
 def kafka_store(publisher: "Publisher", topic: Topic) -> Store:
-    """Receipts stay in memory. A request that another replica repeats is set aside by the reconciler."""
+    """It keeps no receipts. The reconciler knows the fixes of a repeated request as duplicates."""
 
     async def write(rows: Observations, _: Receipts) -> None:
         try:

@@ -23,6 +23,7 @@ from whichroad.ingest.gateway.bodies import read_body
 from whichroad.ingest.gateway.intake import Intake, try_later
 from whichroad.ingest.gateway.sender_units import SenderUnits, usual_unit
 from whichroad.ingest.tracks.options import SpeedUnit
+from whichroad.messages import wire
 from whichroad.messages.observations import Kind, Observations, View, check_vehicle
 from whichroad.runtime import metrics
 from whichroad.runtime.clock import now_ms
@@ -75,6 +76,9 @@ class Uploads:
         router.post("/osmand", openapi_extra=openapi.OSMAND)(self.osmand)
         router.get("/osmand", openapi_extra=openapi.OSMAND)(self.osmand)
         router.post("/v1/batches", openapi_extra=openapi.with_body(framing.MEDIA_TYPE))(self.batch)
+        router.post("/v1/observations", openapi_extra=openapi.with_body(framing.MEDIA_TYPE))(
+            self.observations
+        )
         router.post("/v1/frames", openapi_extra=openapi.with_body("image/jpeg"))(self.frame)
         router.post("/traccar", openapi_extra=openapi.with_body("application/json"))(self.traccar)
         return router
@@ -88,6 +92,13 @@ class Uploads:
             raise InputError(str(error)) from error
         rows = _batch_rows(_vehicle(holder, batch.vehicle), batch)
         return await self._store("batch", self.intake, rows, [], sequence=batch.sequence)
+
+    async def observations(self, request: Request) -> Response:
+        """One vehicle's fixes, descriptors and end markers, unrounded: an array of observation records."""
+        holder = authorise(request, *_WRITERS)
+        rows = _sent_rows(await read_body(request, MAX_BATCH_BYTES))
+        rows.vehicle[:] = _vehicle(holder, rows.vehicle[0])
+        return await self._store("observations", self.intake, rows, [])
 
     async def frame(
         self,
@@ -256,6 +267,28 @@ def _batch_rows(vehicle: str, batch: framing.Batch) -> Observations:
         codebook=np.where(coded, batch.codebook, "").astype(object),
     )
     return rows if batch.end_ms is None else _ended(rows, vehicle, batch.end_ms)
+
+
+def _sent_rows(body: bytes) -> Observations:
+    """Only the columns that are a sender's to fill. Scenes and the time of arrival are the server's."""
+    try:
+        records = msgspec.msgpack.decode(body, type=list[bytes])
+    except msgspec.DecodeError as error:
+        raise InputError(f"the body is not a msgpack array of records ({error})") from None
+    if not 0 < len(records) <= framing.MAX_ROWS:
+        raise InputError(f"send 1 to {framing.MAX_ROWS:,} records at a time")
+    rows, rejects = wire.OBSERVATIONS.decode(records)
+    if rejects:
+        raise InputError(f"a record cannot be read ({rejects[0].detail})")
+    coded = rows.view == View.DESCRIPTOR
+    if len(set(rows.vehicle)) > 1 or (rows.kind > Kind.END).any() or rows.view[~coded].any():
+        raise InputError("send samples and end markers of one vehicle, with no view but a descriptor")
+    if not all(map(_CODEBOOK_ID.fullmatch, set(rows.codebook[coded]))):
+        raise InputError("`codebook` must be the codebook's id: 16 hexadecimal digits")
+    if max(map(len, rows.payload[coded]), default=0) > framing.MAX_CODE_BYTES:
+        raise InputError(f"a descriptor has at most {framing.MAX_CODE_BYTES:,} bytes")
+    given = ("vehicle", "kind", "view", "payload", "codebook", *phones.Fix._fields)
+    return Observations.of(len(rows), **{name: getattr(rows, name) for name in given}).without_views(~coded)
 
 
 def _ended(rows: Observations, vehicle: str, end_ms: int) -> Observations:

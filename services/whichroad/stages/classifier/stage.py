@@ -26,6 +26,18 @@ class SceneClassifier:
             refinement.set(rows, view=View.SCENE, model=model.id, scores=scores)
         return refinement.step()
 
+    def again(self, rows: Observations) -> Observations:
+        """The rows, with new scenes wherever another model than the current one classified a descriptor."""
+        current = {name: model.id for name in set(rows.codebook) - {""} if (model := self.models(name))}
+        if not current:
+            return rows
+        stale = [
+            current.get(name, used) != used for name, used in zip(rows.codebook, rows.model, strict=True)
+        ]
+        return self(
+            rows.with_columns(view=np.where(stale, View.DESCRIPTOR, rows.view).astype(np.uint8)), {}
+        ).output
+
 
 def plain_name(label: str) -> str:
     """One spelling for "Toll booth", "toll-booth" and "toll_booth"."""
