@@ -13,6 +13,7 @@ NAMES = (
     "vision",
     "commands",
     "serving",
+    "fairness",
     "streams",
 )
 ON_REQUEST = ("soak",)

@@ -28,6 +28,20 @@ groups:
         for: 10m
         labels: {severity: page}
         annotations: {summary: "The {{ $labels.service }} keeps losing Kafka"}
+      # The second part is for a loss that is found at start-up, before the first scrape.
+      - alert: WhichroadRecordsExpired
+        expr: >-
+          sum by (service) (
+            increase(whichroad_expired_offsets_total[1h]) > 0
+            or (whichroad_expired_offsets_total > 0 unless whichroad_expired_offsets_total offset 1h)
+          )
+        labels: {severity: page}
+        annotations: {summary: "Records expired before the {{ $labels.service }} read them; its log says which"}
+      - alert: WhichroadRefusing
+        expr: sum by (reason) (rate(whichroad_gateway_refusals_total{reason=~"over_limit|unavailable"}[10m])) > 0
+        for: 30m
+        labels: {severity: ticket}
+        annotations: {summary: "Senders keep being turned away ({{ $labels.reason }}); /api/refusals names them"}
       - alert: WhichroadRejecting
         expr: >-
           sum by (service) (rate(whichroad_records_rejected_total[10m]))

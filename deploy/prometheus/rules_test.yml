@@ -88,3 +88,29 @@ tests:
         exp_alerts:
           - exp_labels: {severity: ticket}
             exp_annotations: {summary: "Reconcilers are running on different maps"}
+  - interval: 1m
+    input_series:
+      - {series: 'whichroad_expired_offsets_total{service="archive"}', values: 0x69 407x90}
+      - {series: 'whichroad_expired_offsets_total{service="encoder"}', values: _x70 9x90}
+      - {series: 'whichroad_expired_offsets_total{service="classifier"}', values: 0x160}
+    alert_rule_test:
+      - {alertname: WhichroadRecordsExpired, eval_time: 65m}
+      - alertname: WhichroadRecordsExpired
+        eval_time: 75m
+        exp_alerts:
+          - exp_labels: {service: archive, severity: page}
+            exp_annotations: {summary: "Records expired before the archive read them; its log says which"}
+          - exp_labels: {service: encoder, severity: page}
+            exp_annotations: {summary: "Records expired before the encoder read them; its log says which"}
+      - {alertname: WhichroadRecordsExpired, eval_time: 150m}
+  - interval: 1m
+    input_series:
+      - {series: 'whichroad_gateway_refusals_total{reason="over_limit"}', values: 0+1x40}
+      - {series: 'whichroad_gateway_refusals_total{reason="bad_token"}', values: 0+9x40}
+    alert_rule_test:
+      - {alertname: WhichroadRefusing, eval_time: 20m}
+      - alertname: WhichroadRefusing
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {reason: over_limit, severity: ticket}
+            exp_annotations: {summary: "Senders keep being turned away (over_limit); /api/refusals names them"}

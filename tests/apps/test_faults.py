@@ -1,5 +1,6 @@
 """Under each fault the final routes are those of `match`, and no record is lost or doubled on any topic."""
 
+import csv
 import signal
 import time
 from collections import Counter
@@ -10,9 +11,11 @@ import numpy as np
 import pytest
 
 from tests.support.brokers import Kafka, Redis
+from tests.support.fleet import read_csv
 from tests.support.processes import wait_until
 from tests.support.servers import fresh_cluster, or_skip
 from tests.support.services import Services
+from tests.support.site import batches_of, bearer, start_http
 from whichroad.ingest.tracks.observations import read_tracks
 from whichroad.messages.observations import Kind, Observations
 from whichroad.messages.routes import Routes
@@ -132,3 +135,48 @@ def test_a_broker_goes_down(brokers, how, redis_url, start_stages, fleet, tmp_pa
                 time.sleep(7)  # until ZooKeeper has let its name go
                 kafka.revive(0)
             busy(stages["reconciler"])
+
+
+@pytest.mark.slow
+def test_twenty_broker_kills_lose_no_service_and_no_record(
+    redis_url, postgres_url, start_stages, fleet, tmp_path
+):
+    with (
+        or_skip(Kafka, tmp_path) as kafka,
+        fresh_cluster(kafka.bootstrap) as cluster,
+        Services(tmp_path, cluster, redis_url) as services,
+    ):
+        stages = start_stages(services)
+        gateway, archive = (
+            start_http(services, "gateway"),
+            start_http(services, "archive", "--database", postgres_url),
+        )
+        token, waiting = gateway.api.token_of("lost"), list(batches_of(fleet.track, 5))
+        waiting.sort(key=lambda batch: batch.sequence)
+        share = len(waiting) // 21
+
+        def send(count):
+            for _ in range(count):
+                gateway.wait_for(lambda: gateway.api.upload(waiting[0]).is_success, "room for a batch")
+                del waiting[0]
+
+        for kill in range(20):
+            send(share)
+            time.sleep(kill % 5 * 0.2)  # so that it meets each stage in mid-batch
+            kafka.brokers[0].kill()
+            time.sleep(35 if kill % 4 == 0 else 7)  # past every client's timeout, or only ZooKeeper's
+            kafka.revive(0)
+            assert [it.log.stem for it in services.started if it.popen.poll() is not None] == []
+        send(len(waiting))
+
+        archive.wait_for_fixes(len(read_csv(fleet.track)))
+        assert [(it["vehicle"], it["time"]) for it in csv.DictReader(archive.api.csv("fixes"))] == [
+            (it["vehicle"], it["time"]) for it in read_csv(fleet.matched / "fixes.csv")
+        ]
+        assert archive.api.csv("fixes") == (stages.export() / "fixes.csv").read_text().splitlines()
+        services.run("token", "lost", "--revoke")
+        gateway.wait_for(
+            lambda: gateway.api.get("/osmand", headers=bearer(token)).status_code == 401, "a refusal"
+        )
+        archive.wait_for(lambda: archive.api.rows("refusals", vehicle="lost"), "its count")
+        assert [it.stop() for it in services.started] == [0] * 6

@@ -1,6 +1,5 @@
 """The four services as users run them."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -9,6 +8,7 @@ import pytest
 import redis
 
 from tests.support.fleet import read_csv
+from tests.support.models import variant
 from tests.support.processes import wait_until
 from whichroad.messages import topics
 from whichroad.messages.observations import Kind, Observations, View
@@ -17,7 +17,6 @@ from whichroad.runtime import clock
 from whichroad.runtime.kafka.publisher import Publisher
 from whichroad.runtime.kafka.reader import read
 from whichroad.simulation.drives import simulate
-from whichroad.stages.classifier.model import Calibration
 
 
 def on_topic(cluster, topic):
@@ -30,20 +29,6 @@ def described(model, vehicle="van", count=1):
         count, vehicle=vehicle, time_ms=np.arange(count), view=View.DESCRIPTOR, payload=payload
     )
     return rows.with_columns(codebook=np.full(count, model.codebook.id, object))
-
-
-def variant(folder, *, new_codebook):
-    """`default` with another calibration and, if asked, under another codebook's id."""
-    model = open_model("default")
-    codebook = replace(model.codebook, descriptor="renamed") if new_codebook else model.codebook
-    old = model.classifier.calibration
-    classifier = replace(
-        model.classifier, codebook=codebook.id, calibration=Calibration(old.slopes / 2, old.offsets)
-    )
-    changed = replace(model, codebook=codebook, classifier=classifier)
-    path = Path(folder) / f"{changed.id}.npz"
-    path.write_bytes(changed.to_bytes())
-    return changed, path
 
 
 def model_that_answers(cluster, rows):
@@ -122,10 +107,11 @@ def test_bad_records_are_dead_letters_that_can_be_sent_again(services, tmp_path)
     assert "2 dead" in services.run("dead-letters").stdout
 
 
-def test_a_service_stops_consuming_while_nearly_everything_fails(services, tmp_path):
+def test_a_service_stops_consuming_while_nearly_every_vehicle_fails(services, tmp_path):
     model, path = variant(tmp_path, new_codebook=True)
     with Publisher(services.cluster, tick_s=None) as publisher:
-        publisher.publish(described(model, count=900), topics.DESCRIPTORS)
+        fleet = described(model, [f"van-{k % 90}" for k in range(900)], 900)
+        publisher.publish(fleet, topics.DESCRIPTORS)
     classifier = services.start("classifier")
     classifier.wait_for(
         lambda: classifier.metric("whichroad_held_partitions", cause="breaker"), "the breaker"
@@ -133,8 +119,19 @@ def test_a_service_stops_consuming_while_nearly_everything_fails(services, tmp_p
     assert "0 dead" in services.run("dead-letters").stdout
 
     services.run("model", "publish", path)
-    scenes = wait_until(lambda: on_topic(services.cluster, topics.SCENES), "the scenes")
-    assert scenes.model.tolist() == [model.id] * 900
+    wait_until(lambda: len(on_topic(services.cluster, topics.SCENES)) == 900, "the scenes")
+    assert on_topic(services.cluster, topics.SCENES).model.tolist() == [model.id] * 900
+
+
+def test_one_vehicle_that_always_fails_stops_no_other(services, tmp_path):
+    unknown = described(variant(tmp_path, new_codebook=True)[0], "bad", 7500)
+    rows = Observations.concat([unknown, Observations.of(300, vehicle="good", time_ms=np.arange(300))])
+    with Publisher(services.cluster, tick_s=None) as publisher:
+        records = [(b"", record) for record in topics.DESCRIPTORS.codec.encode(rows)[1]]
+        publisher.submit_to(topics.DESCRIPTORS, 0, records).result()
+    services.start("classifier")
+    wait_until(lambda: sum(on_topic(services.cluster, topics.SCENES).vehicle == "good") == 300, "its fixes")
+    assert "7,500 dead" in services.run("dead-letters").stdout
 
 
 def test_models_roll_forward_and_back_and_outlive_a_flush_and_a_crash(services, redis_url, tmp_path):

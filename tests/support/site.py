@@ -18,8 +18,9 @@ TOKEN = "an-operator-token-for-tests"
 
 class Operator(httpx.Client):
     def __init__(self, port):
-        headers = {"Authorization": f"Bearer {TOKEN}"}
-        super().__init__(base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=300, trust_env=False)
+        super().__init__(
+            base_url=f"http://127.0.0.1:{port}", headers=bearer(TOKEN), timeout=300, trust_env=False
+        )
 
     def rows(self, table, **query):
         return self.get(f"/api/{table}", params=query).raise_for_status().json()["items"]
@@ -34,13 +35,17 @@ class Operator(httpx.Client):
         return self.post("/v1/batches", content=framing.pack(batch))
 
 
-class Site(Service):
-    def __init__(self, folder, road_map, *arguments, command=WHICHROAD):
-        self.port, self.data = free_port(), folder / "data"
-        command = [*command, "serve", "--map", road_map, "--port", self.port, "--data", self.data]
-        super().__init__(
-            [*command, *arguments], folder / "serve.log", os.environ | {"WHICHROAD_TOKEN": TOKEN}
-        )
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+class Server(Service):
+    """`serve`, a gateway or an archive."""
+
+    def __init__(self, command, data, log, environment):
+        self.port, self.data = free_port(), data
+        command = [*command, "--port", self.port, "--data", data]
+        super().__init__(command, log, environment | {"WHICHROAD_TOKEN": TOKEN})
         self.api = Operator(self.port)
 
     def __enter__(self):
@@ -62,6 +67,23 @@ class Site(Service):
             return ended and all(row["final"] for row in self.api.rows("stretches", vehicle=vehicle))
 
         self.wait_for(is_whole, f"the trip of {vehicle}")
+
+
+class Site(Server):
+    def __init__(self, folder, road_map, *arguments, command=WHICHROAD):
+        command = [*command, "serve", "--map", road_map, *arguments]
+        super().__init__(command, folder / "data", folder / "serve.log", os.environ)
+
+
+def start_http(services, name, *arguments):
+    """A gateway or an archive on Kafka, with a data folder of its own as a pod has."""
+    stem = services.folder / f"{name}-{len(services.started)}"
+    server = Server(
+        [*WHICHROAD, "service", name, *arguments], stem, stem.with_suffix(".log"), services.environment
+    )
+    services.started.append(server)
+    server.start().wait_ready().wait_for_output("Listening on")
+    return server
 
 
 def epoch_s(row):

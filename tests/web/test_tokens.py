@@ -35,7 +35,7 @@ def test_a_token_with_any_character_changed_is_refused(tmp_path):
 def test_revoking_voids_earlier_tokens_of_that_name_alone(tmp_path):
     tokens = Tokens.open(tmp_path, "secret")
     lost, other = tokens.issue(Role.VEHICLE, "van-1"), tokens.issue(Role.VEHICLE, "van-2")
-    tokens.revoke("van-1")
+    tokens.revocations.revoke("van-1")
     new = tokens.issue(Role.VEHICLE, "van-1")
     restarted = Tokens.open(tmp_path, "secret")
     assert [bool(restarted.holder(token)) for token in (lost, other, new)] == [False, True, True]

@@ -1,16 +1,23 @@
 """The archive, with its API and page, as a service on Kafka."""
 
 import asyncio
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+
+import msgspec
 
 from whichroad.apps.service import Replica
 from whichroad.apps.site import Site, announce
+from whichroad.archive import refusals
 from whichroad.archive.repairs import Repairer
 from whichroad.archive.store import Archive, Retention
 from whichroad.messages.observations import Observations
-from whichroad.messages.topics import FRAMES, LONGEST_RETENTION_H, SCENES
+from whichroad.messages.refusals import Refusal
+from whichroad.messages.topics import FRAMES, LONGEST_RETENTION_H, REFUSALS, SCENES
 from whichroad.models.cache import ModelCache
 from whichroad.roads import open_map
+from whichroad.runtime.kafka.following import follow
 from whichroad.stages.classifier.stage import SceneClassifier
 from whichroad.web import api, page, server
 
@@ -50,4 +57,15 @@ def run_archive(
                 lambda stop: replica.consume("archive", lambda: archive, stop),
                 archive.keep_expiring,
                 repairer.run,
+                lambda stop: follow(
+                    replica.cluster, REFUSALS, partial(_add_refusals, archive), stop, shared=True
+                ),
             )
+
+
+def _add_refusals(archive: Archive, records: list[bytes]) -> None:
+    counts = []
+    for record in records:
+        with suppress(msgspec.DecodeError):
+            counts.append(Refusal.from_bytes(record))
+    refusals.add(archive.database, counts)

@@ -1,15 +1,22 @@
 """The gateway as a service on Kafka."""
 
+from functools import partial
 from pathlib import Path
 
+from whichroad.apps.revocations import SharedRevocations
 from whichroad.apps.service import Replica
 from whichroad.apps.site import Site, announce
 from whichroad.ingest.gateway.app import create_gateway
 from whichroad.ingest.gateway.intake import Intake
-from whichroad.ingest.gateway.stores import kafka_store
-from whichroad.messages.topics import DESCRIPTORS, FRAMES
+from whichroad.ingest.gateway.stores import kafka_room, kafka_store
+from whichroad.ingest.gateway.tally import Tally
+from whichroad.messages.refusals import Refusal
+from whichroad.messages.topics import DESCRIPTORS, FRAMES, REFUSALS
 from whichroad.roads import open_map
 from whichroad.runtime.health import serve_health
+from whichroad.runtime.kafka.clients import wait_for_kafka
+from whichroad.runtime.kafka.publisher import Publisher
+from whichroad.runtime.process import stop_on_signals
 from whichroad.stages.reconciler import Reconciler
 from whichroad.web import server
 
@@ -17,11 +24,21 @@ from whichroad.web import server
 def run_gateway(replica: Replica, site: Site, map_file: Path | None) -> None:
     tokens, listener = site.open()
     matcher = Reconciler(open_map(map_file)).warmed_up() if map_file else None
-    if publisher := replica.wait_for_publisher():
-        intake, frames = (Intake(kafka_store(publisher, topic)) for topic in (DESCRIPTORS, FRAMES))
-        probes = serve_health(
-            *replica.metrics_address, live=lambda: None, ready=lambda: intake.problem or None
+    if not (publisher := replica.wait_for_publisher()):
+        return
+    with publisher:
+        shared = wait_for_kafka(
+            lambda: SharedRevocations(replica.cluster, publisher, tokens.revocations), stop_on_signals()
         )
-        with publisher, probes:
+        if not shared:
+            return
+        intake, frames = (Intake(kafka_store(publisher, topic)) for topic in (DESCRIPTORS, FRAMES))
+        tally = Tally(partial(_publish_refusals, publisher))
+        app = create_gateway(tokens, intake, frames, matcher, kafka_room, tally)
+        with serve_health(*replica.metrics_address, live=lambda: None, ready=lambda: intake.problem or None):
             announce(tokens, listener, page=False)
-            server.run(create_gateway(tokens, intake, frames, matcher), listener)
+            server.run(app, listener, tally.keep_sending, shared.keep_following, shared.keep_publishing)
+
+
+def _publish_refusals(publisher: Publisher, refusals: list[Refusal]) -> None:
+    publisher.submit_records(REFUSALS, [(it.vehicle.encode(), it.to_bytes()) for it in refusals]).result()

@@ -3,17 +3,20 @@
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from threading import Event
 
 from whichroad.apps.site import Site, announce
 from whichroad.apps.stages import camera_stages, live_reconciler
+from whichroad.archive import refusals
 from whichroad.archive.repairs import Repairer
 from whichroad.archive.store import Archive, Retention
 from whichroad.errors import Unavailable
 from whichroad.ingest.gateway.app import create_gateway
 from whichroad.ingest.gateway.intake import Intake
-from whichroad.ingest.gateway.stores import OWNER, log_store
+from whichroad.ingest.gateway.stores import OWNER, log_room, log_store
+from whichroad.ingest.gateway.tally import Tally
 from whichroad.messages.observations import Observations
 from whichroad.messages.stage import Step
 from whichroad.messages.topics import FRAMES, SCENES, SERVICES
@@ -25,7 +28,7 @@ from whichroad.runtime.log import Log
 from whichroad.runtime.process import start_logging
 from whichroad.stages.classifier.stage import SceneClassifier
 from whichroad.stages.reconciler import Reconciler
-from whichroad.web import api, page, server
+from whichroad.web import api, dead_letters, page, server
 
 Feed = Callable[[Callable[[Observations], object], Event], object]
 
@@ -53,14 +56,21 @@ def run_everything(
         stages |= {"reconciler": live_reconciler(road_map, quiet_s), "archive": archive}
         engine = LocalStages(log, {service: stages[service.name] for service in SERVICES})
         intake = Intake(log_store(log), log.state(OWNER))
-        app = create_gateway(tokens, intake, intake, Reconciler(road_map))
+        tally = Tally(partial(refusals.add, archive.database))
+        app = create_gateway(tokens, intake, intake, Reconciler(road_map), log_room(log), tally)
         name, first = next(iter(models.items()))
         app.include_router(
             api.routes(archive, road_map, intake.submit, models=lambda: {name: first.to_bytes()})
         )
+        app.include_router(dead_letters.routes(log))
         app.include_router(page.routes(tiles))
         repairer = Repairer(archive.database, _sender(log), SceneClassifier(lookup).again)
-        loops: list[Callable[[Event], object]] = [engine.run, archive.keep_expiring, repairer.run]
+        loops: list[Callable[[Event], object]] = [
+            engine.run,
+            archive.keep_expiring,
+            repairer.run,
+            tally.keep_sending,
+        ]
         if feed:
             loops.append(lambda stop: feed(lambda rows: log.write(OWNER, FRAMES, Step(rows)), stop))
         with serve_health(*metrics_address, live=engine.why_not_alive, ready=lambda: intake.problem or None):

@@ -10,12 +10,13 @@ from typing import Any
 from whichroad.apps.stages import CAMERA_STAGES
 from whichroad.messages.stage import Stage
 from whichroad.messages.topics import SERVICES
+from whichroad.runtime.breaker import Breaker
 from whichroad.runtime.health import serve_health
 from whichroad.runtime.kafka.bus import KafkaBus
 from whichroad.runtime.kafka.clients import wait_for_kafka
 from whichroad.runtime.kafka.cluster import Cluster
 from whichroad.runtime.kafka.publisher import Publisher
-from whichroad.runtime.monitored import Breaker, MonitoredWorker
+from whichroad.runtime.monitored import MonitoredWorker
 from whichroad.runtime.process import in_background, stop_on_signals
 
 Load = Callable[[], Stage[Any, Any]]

@@ -50,7 +50,7 @@ def erase(connection: Connection, vehicle: str, through_ms: int, marker_ms: int 
     deleted[schema.observations.name] += sum(
         connection.scalars(select(schema.history.c.count).filter_by(vehicle=name))
     )
-    for table in (schema.history, schema.marks, schema.repairs):
+    for table in (schema.history, schema.marks, schema.repairs, schema.refusals):
         connection.execute(delete(table).where(table.c.vehicle == name))
     _UPSERT.execute(connection, [(digest, max(through_ms, *stamps), marker_ms)])
     return deleted

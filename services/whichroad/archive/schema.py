@@ -166,3 +166,19 @@ erasures = Table(
     _required("erased_ms"),  # what was received up to then is never stored again
     _required("marker_ms"),  # when the last ERASE row that came down the stream was sent; -1 before any
 )
+
+# Running counts, as in messages/refusals.py.
+refusals = Table(
+    "refusals",
+    metadata,
+    _key("vehicle", LargeBinary),
+    _key("day_ms"),
+    _key("what", LargeBinary),
+    _key("reason", LargeBinary),
+    _key("source"),
+    _required("serial"),
+    _required("times"),
+    _required("first_ms"),
+    _required("last_ms"),
+    sqlite_with_rowid=False,
+)

@@ -8,7 +8,17 @@ from threading import Event
 import numpy as np
 from sqlalchemy import Connection, delete, exists, select
 
-from whichroad.archive import erasure, history, marks, observations, positions, repairs, revisions, schema
+from whichroad.archive import (
+    erasure,
+    history,
+    marks,
+    observations,
+    positions,
+    refusals,
+    repairs,
+    revisions,
+    schema,
+)
 from whichroad.archive.database import Database
 from whichroad.errors import Unavailable
 from whichroad.messages.observations import Kind, Observations
@@ -51,6 +61,7 @@ class Archive:
             wanted_spans = _came_after_erasure(erased_ms, spans)
             seen, answers = seen[rows], routes.answers[rows]
             positions.write(connection, _heard_ms(spans[wanted_spans], seen), seen, answers)
+            refusals.add_unused(connection, seen, answers)
             outdated = revisions.apply(connection, routes, wanted_spans) if wanted_spans.any() else []
             kept = routes.observations_as_routed()[rows]
             late = kept[answers.status == Status.TOO_LATE]
@@ -90,6 +101,7 @@ class Archive:
         with self.database.writing() as connection:
             has_trips = exists().where(trips.c.vehicle == vehicles.c.vehicle)
             connection.execute(delete(vehicles).where(vehicles.c.received_ms < before_ms, ~has_trips))
+            connection.execute(delete(schema.refusals).where(schema.refusals.c.last_ms < before_ms))
 
     def keep_expiring(self, stop: Event) -> None:
         """Expire now and then until `stop` is set. Run it in a thread of its own."""

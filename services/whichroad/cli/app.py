@@ -10,6 +10,7 @@ import typer
 from whichroad.cli import (
     agent,
     convert,
+    dead_letters,
     demo,
     images,
     learn,
@@ -37,7 +38,7 @@ COMMANDS: dict[str, Sequence[Callable[..., None]]] = {
     "Files": (demo.demo, match.match, convert.convert, recordings.diff, demo.simulate),
     "Models": (images.describe, images.classify, train.train, train.evaluate, learn.learn),
     "Live": (serve.serve, serve.token, streams.send, rematch.rematch, agent.agent),
-    "Kafka": (streams.export, recordings.record, recordings.replay, streams.dead_letters),
+    "Kafka": (streams.export, recordings.record, recordings.replay, dead_letters.dead_letters),
 }
 for panel, commands in COMMANDS.items():
     for command in commands:

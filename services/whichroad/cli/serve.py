@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from whichroad.cli import options
 from whichroad.cli.gathering import Command, gathers
 from whichroad.cli.options import LOOPBACK, Map, MetricsHost, MetricsPort, Model, Port, Quiet
 from whichroad.errors import InputError
@@ -74,16 +75,34 @@ def token(
     ] = "vehicle",
     revoke: Annotated[bool, typer.Option("--revoke", help="Void the tokens issued under NAME.")] = False,
     data: Data = DEFAULT_DATA,
+    kafka: Annotated[
+        str | None, typer.Option(envvar="WHICHROAD_KAFKA", help="For --revoke: the gateways' Kafka.")
+    ] = None,
+    topic_prefix: options.TopicPrefix = options.DEFAULT_TOPIC_PREFIX,
 ) -> None:
     """Print a token."""
     from whichroad.messages.observations import check_vehicle
     from whichroad.web.tokens import Role, Tokens
 
-    tokens = Tokens.from_environment(data, create=False)
     if not revoke:
+        tokens = Tokens.from_environment(data, create=False)
         typer.echo(tokens.operator if name is None else tokens.issue(Role(role), check_vehicle(name)))
-    elif name is None or not data.is_dir():
-        raise InputError("--revoke needs a name, and the server's --data folder")
+    elif name is None or not (kafka or data.is_dir()):
+        raise InputError("--revoke needs a name, and the server's --data folder or the gateways' --kafka")
     else:
-        tokens.revoke(check_vehicle(name))
+        _revoke(check_vehicle(name), data, kafka, topic_prefix)
+
+
+def _revoke(name: str, data: Path, kafka: str | None, topic_prefix: str) -> None:
+    from whichroad.runtime.clock import now_ms
+    from whichroad.web.tokens import Tokens
+
+    up_to_ms = now_ms()
+    if data.is_dir():
+        up_to_ms = Tokens.from_environment(data, create=False).revocations.revoke(name)
         typer.echo(f"The tokens of {name!r} are void on servers that use {data}", err=True)
+    if kafka:
+        from whichroad.apps.revocations import revoke_on_kafka
+
+        revoke_on_kafka(options.cluster_of(kafka, topic_prefix), name, up_to_ms)
+        typer.echo(f"The tokens of {name!r} are void on every gateway of {kafka}", err=True)

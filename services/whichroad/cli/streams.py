@@ -1,8 +1,8 @@
-"""The `send`, `export` and `dead-letters` commands."""
+"""The `send` and `export` commands."""
 
 import os
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
 from functools import cache
@@ -160,24 +160,3 @@ def _until_repaired(
                 answers, moved_s = outstanding.answers, time.monotonic()
             if not waited_for or time.monotonic() - moved_s > wait_s:
                 return
-
-
-@uses_kafka
-def dead_letters(
-    cluster: "Cluster",
-    resend: Annotated[bool, typer.Option("--resend", help="Give them to their service again.")] = False,
-    reason: Annotated[str | None, typer.Option(help="Only those with this reason.")] = None,
-) -> None:
-    """Count what the services could not use, or send it again once the cause is mended."""
-    from whichroad.results.markdown import markdown_table
-    from whichroad.runtime.kafka.dead_letters import unsent_letters
-
-    counts: Counter[tuple[str, str]] = Counter()
-    details = {}
-    for letter in unsent_letters(cluster, reason, resend):
-        counts[letter.service, letter.reason] += 1
-        details[letter.service, letter.reason] = ascii(letter.detail)[1:-1]
-    rows = [[*key, count, details[key]] for key, count in sorted(counts.items())]
-    if rows:
-        typer.echo(markdown_table(["service", "reason", "records", "latest"], rows))
-    typer.echo(f"Sent {counts.total():,} again" if resend else f"{counts.total():,} dead letters")

@@ -1,5 +1,6 @@
 """What a service could not use, kept whole with the reason."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -32,3 +33,22 @@ class DeadLetter(NamedTuple):
 
     def to_bytes(self) -> bytes:
         return msgspec.msgpack.encode((1, *self))
+
+
+class Pile(msgspec.Struct):
+    """The letters of one service and reason."""
+
+    service: str
+    reason: str
+    records: int = 0
+    latest: str = ""  # the last one's detail
+
+
+def piles_of(letters: Iterable[DeadLetter]) -> list[Pile]:
+    piles: dict[tuple[str, str], Pile] = {}
+    for letter in letters:
+        key = letter.service, letter.reason
+        pile = piles.get(key) or piles.setdefault(key, Pile(*key))
+        pile.records += 1
+        pile.latest = letter.detail
+    return [piles[key] for key in sorted(piles)]

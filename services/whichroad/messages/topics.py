@@ -23,6 +23,8 @@ ROUTES = Topic("routes", "provisional answers and spans of route", wire.ROUTES, 
 TOPICS = {topic.name: topic for topic in (FRAMES, FEATURES, DESCRIPTORS, SCENES, ROUTES)}
 
 DEAD_LETTERS = Topic("dead-letters", "what a service could not use, with the reason", None, 168)
+REFUSALS = Topic("refusals", "the gateways' counts of unusable fixes and refused requests", None, 168)
+REVOCATIONS = Topic("revocations", "names whose tokens are void up to a time", None, None)
 
 # Records expire or are compacted only once their segment is closed. Managed Kafka may close none sooner.
 SEGMENT_H = 4
@@ -48,3 +50,4 @@ ARCHIVE = Service("archive", ROUTES, None)
 
 STAGES = (EXTRACTOR, ENCODER, CLASSIFIER, RECONCILER)
 SERVICES = (*STAGES, ARCHIVE)
+INPUTS = {service.name: service.reads for service in SERVICES}

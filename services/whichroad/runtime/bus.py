@@ -9,6 +9,10 @@ from whichroad.messages.stage import Reject, State, Step
 In = TypeVar("In")
 Out_contra = TypeVar("Out_contra", contravariant=True)
 
+# The key of a state in which records are queued (see fairness.py). While it is there, a bus delivers even
+# empty batches. Its value is, in decimal, the `start` of the oldest delivery that has records in the queue.
+QUEUE_START = "\0queue"
+
 
 @dataclass(frozen=True)
 class Delivery(Generic[In]):
@@ -19,6 +23,8 @@ class Delivery(Generic[In]):
     position: int  # where to resume once this batch is committed
     partition: int = 0
     undecodable: Sequence[Reject] = ()
+    start: int = 0  # rises from batch to batch; on Kafka, the offset at which this one began
+    undecodable_keys: Sequence[str] = ()  # their vehicles, where the bus knows them
 
 
 class Bus(Protocol[In, Out_contra]):

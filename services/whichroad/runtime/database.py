@@ -38,7 +38,8 @@ def open_database(path: Path, kind: str, version: int, sql_from: Callable[[int],
             ) from error
         raise InputError(
             f"{path}: cannot open it as a {kind} ({error}); "
-            "check the disk, or move the file away to start afresh"
+            "it may hold data that is stored nowhere else, so keep it, with its -wal file; "
+            "make room on the disk and check the permissions, or restore it from a backup"
         ) from error
     if found > version:
         database.close()

@@ -10,9 +10,10 @@ from typing import Any
 from whichroad.messages.stage import Stage
 from whichroad.messages.topics import Service
 from whichroad.runtime import metrics
+from whichroad.runtime.breaker import Breaker
 from whichroad.runtime.clock import now_ms
-from whichroad.runtime.log import Log, LogBus
-from whichroad.runtime.monitored import Breaker, MonitoredWorker
+from whichroad.runtime.log import BUSY_RECORDS, Log, LogBus
+from whichroad.runtime.monitored import MonitoredWorker
 
 _GATHER_S = 0.2  # a batch of one costs nearly as much as a batch of a hundred
 _TIDY_EVERY_S = 60
@@ -27,7 +28,7 @@ class LocalStages:
         self._buses: dict[Service, LogBus[Any, Any]] = {
             it: LogBus(store, it.name, it.reads, it.writes) for it in stages
         }
-        # No breaker: there is one partition, so one vehicle's bad views would stop every vehicle's fixes.
+        # No breaker: a held stage could be mended only by a restart, and would stop every fix until then.
         self._workers = [
             MonitoredWorker(stage, self._buses[it], it.name, Breaker(1.0)) for it, stage in stages.items()
         ]
@@ -52,5 +53,6 @@ class LocalStages:
             waiting = self._store.waiting_records
             for service in self._buses:
                 metrics.LAG.labels(service.name, 0).set(waiting[service.reads.name])
-            if not (moved and max(waiting.values()) >= self._store.batch_records):
+            is_behind = max(waiting.values(), default=0) >= BUSY_RECORDS
+            if not (moved and (is_behind or any(bus.has_queue for bus in self._buses.values()))):
                 stop.wait(_GATHER_S)

@@ -4,8 +4,9 @@ A topic has one reader, so a commit deletes what it consumed. The log holds only
 frame is gone as soon as its features exist.
 """
 
+import logging
 import sqlite3
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,18 +20,21 @@ from whichroad.messages.dead_letters import DeadLetter
 from whichroad.messages.observations import Kind, Observations
 from whichroad.messages.stage import Reject, Step
 from whichroad.messages.times import HOUR_MS
-from whichroad.messages.topics import FRAMES, Topic
+from whichroad.messages.topics import DEAD_LETTERS, EXTRACTOR, FRAMES, INPUTS, Topic
 from whichroad.runtime import clock
-from whichroad.runtime.bus import Delivery
+from whichroad.runtime.bus import QUEUE_START, Delivery
 from whichroad.runtime.database import open_database, transaction
 
 In = TypeVar("In")
 Out = TypeVar("Out")
 
 BATCH_RECORDS = 4000
+BUSY_RECORDS = 1000  # with this many waiting, the stages do not pause for more, and history waits outside
 BATCH_BYTES = 4 * 2**20
-MAX_DEAD_LETTERS = 2000
-DEAD_LETTER_MS = (FRAMES.retention_h or 0) * HOUR_MS  # a dead letter may hold a frame
+MAX_DEAD_LETTERS = 100_000
+_LETTERS_PER_PAGE = 500
+
+log = logging.getLogger(__name__)
 
 _decode_chunk = msgspec.msgpack.Decoder(list[bytes]).decode
 
@@ -99,15 +103,34 @@ class Log:
         with self._reading("SELECT key, value FROM state WHERE owner = ?", owner) as rows:
             return dict(rows)
 
-    def dead_letters(self, limit: int = MAX_DEAD_LETTERS) -> list[DeadLetter]:
-        """Newest first."""
-        with self._reading("SELECT * FROM dead_letters ORDER BY id DESC LIMIT ?", limit) as rows:
-            return [DeadLetter(*row[1:]) for row in rows]
+    def dead_letters(self, reason: str | None = None, *, resend: bool = False) -> Iterator[DeadLetter]:
+        """Those that are there now, oldest first. `resend` moves each back to its stage's topic."""
+        with self._reading("SELECT max(id) FROM dead_letters") as rows:
+            [newest], last = rows.fetchone(), 0
+        query = "SELECT * FROM dead_letters WHERE id > ? AND id <= ? AND reason = coalesce(?, reason)"
+        query += " ORDER BY id LIMIT ?"
+        while True:
+            with self._lock:
+                page = self._database.execute(query, [last, newest, reason, _LETTERS_PER_PAGE]).fetchall()
+                letters = {row[0]: DeadLetter(*row[1:]) for row in page}
+                if resend and letters:
+                    self._resend(letters)
+            if not letters:
+                return
+            last = max(letters)
+            yield from letters.values()
 
     def tidy(self, now_ms: int) -> None:
         """Expire dead letters, give free pages back, and empty the write-ahead file of deleted data."""
         with self._lock:
-            self._database.execute("DELETE FROM dead_letters WHERE time_ms < ?", [now_ms - DEAD_LETTER_MS])
+            self._database.execute(
+                "DELETE FROM dead_letters WHERE time_ms < CASE stage WHEN ? THEN ? ELSE ? END",
+                [
+                    EXTRACTOR.name,
+                    *(now_ms - (it.retention_h or 0) * HOUR_MS for it in (FRAMES, DEAD_LETTERS)),
+                ],
+            )  # the extractor's hold frames
+            self._cap_dead_letters()
             self._database.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
@@ -153,12 +176,34 @@ class Log:
         now_ms = clock.now_ms()
         self._database.executemany(
             "INSERT INTO dead_letters VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-            [DeadLetter.of(now_ms, stage, reject) for reject in rejects[-MAX_DEAD_LETTERS:]],
+            [DeadLetter.of(now_ms, stage, reject) for reject in rejects],
         )
         self._database.executemany("DELETE FROM dead_letters WHERE vehicle = ?", [[name] for name in erased])
-        self._database.execute(
-            "DELETE FROM dead_letters WHERE id <= (SELECT max(id) FROM dead_letters) - ?", [MAX_DEAD_LETTERS]
-        )
+
+    def _resend(self, letters: Mapping[int, DeadLetter]) -> None:
+        records: dict[str, list[bytes]] = defaultdict(list)
+        for letter in letters.values():
+            records[INPUTS[letter.service].name].append(letter.record)
+        chunks = [(topic, len(its), msgspec.msgpack.encode(its)) for topic, its in records.items()]
+        with transaction(self._database) as database:
+            database.executemany("INSERT INTO chunks VALUES (NULL, ?, ?, ?)", chunks)
+            database.executemany("DELETE FROM dead_letters WHERE id = ?", [[number] for number in letters])
+        for topic, count, data in chunks:
+            self.waiting_records[topic] += count
+            self.waiting_bytes += len(data)
+
+    def _cap_dead_letters(self) -> None:
+        """The oldest of the vehicles with the most go first, so that one cannot push out another's."""
+        [total] = self._database.execute("SELECT count(*) FROM dead_letters").fetchone()
+        if total > MAX_DEAD_LETTERS:
+            log.warning(
+                "Dropping %d dead letters, as %d are kept", total - MAX_DEAD_LETTERS, MAX_DEAD_LETTERS
+            )
+            self._database.execute(
+                "DELETE FROM dead_letters WHERE id IN (SELECT id FROM dead_letters "
+                "ORDER BY row_number() OVER (PARTITION BY vehicle ORDER BY id DESC) DESC LIMIT ?)",
+                [total - MAX_DEAD_LETTERS],
+            )
 
 
 class LogBus(Generic[In, Out]):
@@ -171,12 +216,16 @@ class LogBus(Generic[In, Out]):
         self._decode = source.codec.decode
         self._state = log.state(stage)
 
+    @property
+    def has_queue(self) -> bool:
+        return QUEUE_START in self._state
+
     def poll(self) -> list[Delivery[In]]:
-        if not self._log.waiting_records[self._source.name]:
+        if not (self._log.waiting_records[self._source.name] or self.has_queue):
             return []
         records, position = self._log.read(self._source)
         batch, undecodable = self._decode(records)
-        return [Delivery(batch, self._state, position, undecodable=undecodable)]
+        return [Delivery(batch, self._state, position, undecodable=undecodable, start=position)]
 
     def commit(self, delivery: Delivery[In], step: Step[Out]) -> None:
         batch = delivery.batch

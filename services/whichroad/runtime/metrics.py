@@ -53,6 +53,9 @@ PARTITIONS = _metric(Gauge, "owned_partitions", "Partitions that this replica ha
 COMMIT_SECONDS = _metric(Histogram, "commit_seconds", "Time for one transaction", "service")
 RESTORE_SECONDS = _metric(Histogram, "restore_seconds", "Time to take a partition over", "service")
 KAFKA_FAILURES = _metric(Counter, "kafka_failures_total", "Failures that made a worker start over", "service")
+EXPIRED = _metric(
+    Counter, "expired_offsets_total", "Offsets that Kafka deleted before they were read", "service"
+)
 STATE_KEYS = _metric(
     Gauge, "state_keys", "Keys in this replica's state: the reconciler's vehicles", "service"
 )
@@ -65,6 +68,10 @@ GATEWAY_OBSERVATIONS = _metric(
     "`stored`, `repeated`, or why unusable; `malformed` counts refused requests",
     "protocol",
     "outcome",
+)
+GATEWAY_REFUSALS = _metric(Counter, "gateway_refusals_total", "Requests refused, by why", "reason")
+DROPPED_CONNECTIONS = _metric(
+    Counter, "dropped_connections_total", "Connections closed by a limit of the HTTP server", "reason"
 )
 
 # The archive

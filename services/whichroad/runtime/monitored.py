@@ -14,38 +14,21 @@ from whichroad.messages.observations import Kind, Observations
 from whichroad.messages.routes import Routes
 from whichroad.messages.stage import Stage, Step
 from whichroad.messages.table import Column
+from whichroad.messages.topics import RECONCILER
 from whichroad.runtime import metrics
-from whichroad.runtime.bus import Bus, Delivery
+from whichroad.runtime.breaker import Breaker
+from whichroad.runtime.bus import QUEUE_START, Bus, Delivery
 from whichroad.runtime.clock import now_ms
+from whichroad.runtime.fairness import TakingTurns
 from whichroad.runtime.findings import Findings
 
-MAX_FAILING = 0.95
 RETRY_S = 2.0
 STUCK_AFTER_S = 300.0  # far longer than a batch or the first compilation takes
 
-_WINDOW_RECORDS = 1000
-_LEAST_RECORDS = 500
 _LATENCY_SAMPLES = 8  # of each batch
 _NO_FAULT = {"too_late"}  # a replayed backlog is late as a whole
 
 log = logging.getLogger(__name__)
-
-
-@dataclass
-class Breaker:
-    """Watches the share of recent records that failed."""
-
-    max_failing: float = MAX_FAILING
-    _records: float = 0.0
-    _failures: float = 0.0
-
-    def admits(self, records: int, failures: int) -> bool:
-        total, failed = self._records + records, self._failures + failures
-        if failures and total >= _LEAST_RECORDS and failed > self.max_failing * total:
-            return False
-        kept = _WINDOW_RECORDS / max(total, _WINDOW_RECORDS)
-        self._records, self._failures = kept * total, kept * failed
-        return True
 
 
 @dataclass
@@ -59,6 +42,10 @@ class MonitoredWorker:
     )  # by partition: the cause, and until when
     _polled_s: float = field(default_factory=time.monotonic)
     _findings: Findings = field(default_factory=Findings)
+
+    def __post_init__(self) -> None:
+        # In the other stages a record's cost is bounded by its size.
+        self._turns = TakingTurns(self.stage) if self.name == RECONCILER.name else None
 
     def trouble(self) -> str | None:
         """For the liveness probe."""
@@ -78,7 +65,7 @@ class MonitoredWorker:
             it.partition: self._held[it.partition] for it in deliveries if it.partition in self._held
         }
         due = [it for it in deliveries if self._held.get(it.partition, ("", 0))[1] <= self._polled_s]
-        for delivery in due:
+        for delivery in sorted(due, key=lambda it: QUEUE_START in it.state):  # the costly ones last
             self._process(delivery)
         for cause in ("dependency", "breaker"):
             metrics.HELD.labels(self.name, cause).set(sum(it == cause for it, _ in self._held.values()))
@@ -87,32 +74,37 @@ class MonitoredWorker:
     def _process(self, delivery: Delivery[Any]) -> None:
         try:
             with metrics.BATCH_SECONDS.labels(self.name).time():
-                step = self.stage(delivery.batch, delivery.state)
+                step = self._turns(delivery) if self._turns else self.stage(delivery.batch, delivery.state)
         except (Unavailable, UnavailableError) as error:
             self._hold(delivery, "dependency", str(error))
             return
-        received_ms = _received_ms(delivery.batch)
+        taken = _observations(delivery.batch)
         faults = [it for it in (*delivery.undecodable, *step.rejects) if it.reason not in _NO_FAULT]
-        if not self.breaker.admits(len(received_ms) + len(delivery.undecodable), len(faults)):
+        senders = [*taken.vehicle[taken.kind != Kind.TICK].tolist(), *delivery.undecodable_keys]
+        failed = [it.record.vehicle[0] for it in faults if isinstance(it.record, Observations)]
+        if not self.breaker.admits(senders, [*failed, *delivery.undecodable_keys]):
             self._hold(
                 delivery,
                 "breaker",
-                f"nearly every record fails ({faults[0].reason}: {faults[0].detail}); "
+                f"nearly every vehicle's records fail ({faults[0].reason}: {faults[0].detail}); "
                 "mend that, or set --max-failing 1 to dead-letter them all",
             )
             return
         self.bus.commit(delivery, step)
         if self._held.pop(delivery.partition, None):
             log.info("The %s goes on with partition %d", self.name, delivery.partition)
-        self._count(delivery, step, received_ms)
+        self._count(delivery, step)
 
     def _hold(self, delivery: Delivery[Any], cause: str, why: str) -> None:
         if delivery.partition not in self._held:
             log.error("The %s holds partition %d: %s", self.name, delivery.partition, why)
         self._held[delivery.partition] = cause, time.monotonic() + RETRY_S
 
-    def _count(self, delivery: Delivery[Any], step: Step[Any], received_ms: Column) -> None:
-        metrics.RECORDS_IN.labels(self.name).inc(len(received_ms) + len(delivery.undecodable))
+    def _count(self, delivery: Delivery[Any], step: Step[Any]) -> None:
+        received_ms = _received_ms(step.output if self._turns else delivery.batch)
+        metrics.RECORDS_IN.labels(self.name).inc(
+            len(_received_ms(delivery.batch)) + len(delivery.undecodable)
+        )
         metrics.RECORDS_OUT.labels(self.name).inc(len(received_ms))
         for reject in (*delivery.undecodable, *step.rejects):
             metrics.REJECTED.labels(self.name, reject.reason).inc()
@@ -123,6 +115,10 @@ class MonitoredWorker:
             self._findings.count(delivery.partition, step.output)
 
 
+def _observations(batch: Observations | Routes) -> Observations:
+    return batch.observations if isinstance(batch, Routes) else batch
+
+
 def _received_ms(batch: Observations | Routes) -> Column:
-    rows = batch.observations if isinstance(batch, Routes) else batch
+    rows = _observations(batch)
     return np.asarray(rows.received_ms[rows.kind != Kind.TICK])

@@ -9,7 +9,7 @@ import polars as pl
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from whichroad.archive import mileage, observations, reading
+from whichroad.archive import mileage, observations, reading, refusals
 from whichroad.archive.database import Database
 from whichroad.archive.schema import QUARTER_HOUR_MS
 from whichroad.archive.selection import Selection
@@ -25,7 +25,7 @@ from whichroad.results.tables import fix_rows, stretch_rows
 from whichroad.roads import RoadMap
 from whichroad.runtime import clock
 from whichroad.web import rematch, tables
-from whichroad.web.queries import FixQuery, MileageQuery, Period, StretchQuery, TripQuery, VehicleQuery
+from whichroad.web.queries import FixQuery, MileageQuery, Paged, Period, StretchQuery, TripQuery, VehicleQuery
 from whichroad.web.responses import PRIVATE, Outflow, Resource, download, respond
 from whichroad.web.server import OPERATOR_ONLY
 from whichroad.web.tiles import MAX_LEVEL, road_tile
@@ -112,6 +112,12 @@ def _add_tables(router: APIRouter, database: Database) -> None:
         """The raw fixes of the routes, each with its road and scene, as in fixes.csv."""
         frames = reading.fixes(database, query.selection())
         return respond(request, query, Resource("fixes", fix_rows, _points), frames)
+
+    @router.get("/refusals")
+    def refused(request: Request, query: Annotated[Paged, Query()]) -> Response:
+        """Each vehicle's unused observations and refused requests, counted by reason."""
+        frames = iter([refusals.counts(database, query.selection())])
+        return respond(request, query, Resource("refusals", tables.refusal_rows, _no_shapes), frames)
 
     @router.get("/mileage")
     def mileage_by_day(request: Request, query: Annotated[MileageQuery, Query()]) -> Response:

@@ -17,6 +17,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from fastapi_offline import FastAPIOffline
 
 from whichroad.errors import InputError
+from whichroad.web.connections import IDLE_S, Connection, make_room_for_connections
 from whichroad.web.tokens import Holder, Role, Tokens
 
 MIN_EXPOSED_TOKEN_LENGTH = 16
@@ -78,6 +79,8 @@ OPERATOR_ONLY = Depends(_operator)
 def _holder(request: Request, token: str, roles: tuple[Role, ...]) -> Holder:
     tokens: Tokens = request.app.state.tokens
     holder = tokens.holder(token)
+    known = holder or tokens.issued_to(token)[0]
+    request.state.sender = known.name if known else ""  # against whom limits and refusals count
     if holder is None:
         problem = (
             "the token is wrong or revoked" if token else "send a token as `Authorization: Bearer TOKEN`"
@@ -85,6 +88,7 @@ def _holder(request: Request, token: str, roles: tuple[Role, ...]) -> Holder:
         raise HTTPException(401, problem, {"WWW-Authenticate": "Bearer"})
     if holder.role is not Role.OPERATOR and holder.role not in roles:
         raise HTTPException(403, f"a {holder.role} token is not enough for this route")
+    request.state.role = holder.role
     return holder
 
 
@@ -120,15 +124,17 @@ def run(app: FastAPI, listener: socket.socket, *loops: Callable[[Event], object]
 
     A loop that ends stops the server, and its exception is raised here.
     """
+    make_room_for_connections()
     config = uvicorn.Config(
         app,
+        http=Connection,
         access_log=False,  # a URL may hold a token, and a position
         log_config=None,
         log_level="warning",
         ws="none",
         proxy_headers=False,
         server_header=False,
-        timeout_keep_alive=75,  # longer than the gaps between a vehicle's requests
+        timeout_keep_alive=IDLE_S,
         timeout_graceful_shutdown=SHUTDOWN_GRACE_S,
     )
     server = uvicorn.Server(config)

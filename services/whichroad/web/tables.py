@@ -1,4 +1,4 @@
-"""The columns that the API gives for vehicles and trips. The other tables are those of `match`."""
+"""The columns that the API gives for vehicles, trips and refusals. The other tables are those of `match`."""
 
 import polars as pl
 
@@ -48,3 +48,8 @@ def trip_rows(trips: pl.DataFrame, options: ResultOptions) -> pl.DataFrame:
         pl.col("map", "model").replace("", None),
         "revision",
     )
+
+
+def refusal_rows(counts: pl.DataFrame) -> pl.DataFrame:
+    times = (iso_time(pl.col(f"{name}_ms")).alias(name) for name in ("first", "last"))
+    return counts.select("vehicle", "what", "reason", "count", *times)

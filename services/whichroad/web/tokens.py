@@ -8,6 +8,7 @@ import os
 import secrets
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -50,23 +51,43 @@ class _RevocationsFile(msgspec.Struct):
 
 
 class Revocations:
-    """A file of names, each with the time up to which its tokens are void. Changes apply within a second."""
+    """Names, each with the time up to which its tokens are void: those of a file, and those that are shared.
+
+    A change to the file applies within a second.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.share: Callable[[str, int], None] | None = None  # stores one for every gateway
+        self._shared_ms: dict[str, int] = {}
         self._revoked_ms = self._read()
         self._checked_s = time.monotonic()
 
     def revoked_ms(self, name: str) -> int:
+        return max(self._in_file().get(name, 0), self._shared_ms.get(name, 0))
+
+    def revoke(self, name: str) -> int:
+        """Void every token issued so far under `name`, and say up to when. One issued afterwards works."""
+        up_to_ms = max(time.time_ns() // 1_000_000, self.revoked_ms(name) + 1)
+        (self.share or self._write)(name, up_to_ms)
+        return up_to_ms
+
+    def learn(self, name: str, up_to_ms: int) -> None:
+        self._shared_ms[name] = max(self._shared_ms.get(name, 0), up_to_ms)
+
+    def unshared(self) -> dict[str, int]:
+        return {name: ms for name, ms in self._in_file().items() if ms > self._shared_ms.get(name, 0)}
+
+    def _in_file(self) -> dict[str, int]:
         if time.monotonic() - self._checked_s >= REVOCATIONS_CHECK_S:
             self._checked_s = time.monotonic()
             try:
                 self._revoked_ms = self._read()
             except (InputError, OSError) as error:
                 log.error("Keeping the revocations last read: %s", error)
-        return self._revoked_ms.get(name, 0)
+        return self._revoked_ms
 
-    def add(self, name: str, up_to_ms: int) -> None:
+    def _write(self, name: str, up_to_ms: int) -> None:
         with FileLock(self.path.with_suffix(".lock")):
             revoked_ms = self._read() | {name: up_to_ms}
             _staged(self.path, msgspec.json.encode(_RevocationsFile(1, revoked_ms)), 0o644).replace(self.path)
@@ -89,7 +110,7 @@ class Tokens:
 
     def __init__(self, operator: str, source: str, revocations: Revocations, signing_key: str | None) -> None:
         self.operator, self.source = operator, source
-        self._revocations = revocations
+        self.revocations = revocations
         # Stretched, since anyone who holds a vehicle's token can test guesses at the secret offline.
         secret = (signing_key or operator).encode()
         self._key = hashlib.scrypt(secret, salt=b"whichroad tokens 1", n=2**14, r=8, p=1, dklen=32)
@@ -115,29 +136,27 @@ class Tokens:
         return cls.open(folder, operator, os.environ.get("WHICHROAD_SIGNING_KEY"))
 
     def issue(self, role: Role, name: str) -> str:
-        issued_ms = max(time.time_ns() // 1_000_000, self._revocations.revoked_ms(name) + 1)
+        issued_ms = max(time.time_ns() // 1_000_000, self.revocations.revoked_ms(name) + 1)
         claim = f"{role[0]}{_url_safe(name.encode())}.{issued_ms:x}"
         return f"{claim}.{self._signature(claim)}"
 
-    def revoke(self, name: str) -> None:
-        """Void every token issued so far under `name`. One issued afterwards works."""
-        now_ms = time.time_ns() // 1_000_000
-        self._revocations.add(name, max(now_ms, self._revocations.revoked_ms(name) + 1))
-
     def holder(self, token: str) -> Holder | None:
         """Whose token this is, or None if it is forged or revoked."""
+        holder, is_revoked = self.issued_to(token)
+        return None if is_revoked else holder
+
+    def issued_to(self, token: str) -> tuple[Holder | None, bool]:
+        """Whose token this is or was, and whether it is revoked."""
         if not token.isascii():
-            return None
+            return None, False
         if hmac.compare_digest(token, self.operator):
-            return Holder(Role.OPERATOR)
+            return Holder(Role.OPERATOR), False
         claim, _, signature = token.rpartition(".")
         if not hmac.compare_digest(signature, self._signature(claim)):
-            return None
+            return None, False
         encoded_name, issued = claim[1:].split(".")
         name = base64.urlsafe_b64decode(encoded_name + "==").decode()
-        if int(issued, 16) <= self._revocations.revoked_ms(name):
-            return None
-        return Holder(_SIGNED_ROLES[claim[0]], name)
+        return Holder(_SIGNED_ROLES[claim[0]], name), int(issued, 16) <= self.revocations.revoked_ms(name)
 
     def _signature(self, claim: str) -> str:
         return _url_safe(hmac.digest(self._key, claim.encode(), "sha256")[:_SIGNATURE_BYTES])
@@ -159,7 +178,7 @@ def _stored_token(path: Path) -> str:
             staged.unlink()
     if token := path.read_text(errors="replace").strip():
         return token
-    raise InputError(f"{path}: the token file is empty; delete it to have a new token made")
+    raise InputError(f"{path}: it is empty; restore it, or delete it for a new token, which voids all others")
 
 
 def _staged(path: Path, content: bytes, mode: int) -> Path:

@@ -1,25 +1,57 @@
-"""Request bodies, within a size and a time."""
+"""Request bodies, within a size and a share of memory. web/connections.py limits their time."""
 
-import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
 
-BODY_TIMEOUT_S = 120
+from whichroad.ingest.gateway.intake import try_later
+
+MAX_SENDER_BYTES = 64 * 2**20
+MAX_HELD_BYTES = 512 * 2**20
+
+
+class Bodies:
+    """Counts the bytes that have come, not the requests, so an upload that hangs keeps out no other."""
+
+    def __init__(self) -> None:
+        self._by_sender: Counter[str] = Counter()
+        self._total = 0
+
+    @asynccontextmanager
+    async def held(self, request: Request, limit_bytes: int) -> AsyncIterator[bytes]:
+        """A body that says it is too large is refused unread, and any other as soon as it proves to be."""
+        too_large = f"the body is over this route's limit of {limit_bytes // 1024} KiB"
+        if int(request.headers.get("content-length", 0)) > limit_bytes:
+            raise HTTPException(413, too_large)
+        sender, chunks, size = request.state.sender, [], 0
+        try:
+            async for chunk in request.stream():
+                chunks.append(chunk)
+                size += len(chunk)
+                self._add(sender, len(chunk))
+                if size > limit_bytes:
+                    raise HTTPException(413, too_large)
+                if chunk and (self._by_sender[sender] > MAX_SENDER_BYTES or self._total > MAX_HELD_BYTES):
+                    raise try_later(429, "too much is coming in at once")
+            chunks = [b"".join(chunks)]
+            yield chunks[0]
+        except ClientDisconnect:
+            raise HTTPException(408, "the body did not arrive whole") from None
+        finally:
+            self._add(sender, -size)
+
+    def _add(self, sender: str, size: int) -> None:
+        self._total += size
+        self._by_sender[sender] += size
+        if not self._by_sender[sender]:
+            del self._by_sender[sender]
 
 
 async def read_body(request: Request, limit_bytes: int) -> bytes:
-    """A body that says it is too large is refused unread, and any other as soon as it proves to be."""
-    body = bytearray()
-    if int(request.headers.get("content-length", 0)) <= limit_bytes:
-        try:
-            async with asyncio.timeout(BODY_TIMEOUT_S):
-                async for chunk in request.stream():
-                    body += chunk
-                    if len(body) > limit_bytes:
-                        break
-                else:
-                    return bytes(body)
-        except (TimeoutError, ClientDisconnect):
-            raise HTTPException(408, "the body did not arrive whole") from None
-    raise HTTPException(413, f"the body is over this route's limit of {limit_bytes // 1024} KiB")
+    """For a body that is parsed at once. The request must have been authorised."""
+    bodies: Bodies = request.app.state.bodies
+    async with bodies.held(request, limit_bytes) as body:
+        return body

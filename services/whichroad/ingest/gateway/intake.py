@@ -29,8 +29,8 @@ class StoreError(Exception):
     """Nothing can be stored for now. Senders see the message."""
 
 
-def try_later(status: int, problem: str) -> HTTPException:
-    return HTTPException(status, f"{problem}; send it again later", {"Retry-After": str(RETRY_AFTER_S)})
+def try_later(status: int, problem: str, after_s: int = RETRY_AFTER_S) -> HTTPException:
+    return HTTPException(status, f"{problem}; send it again later", {"Retry-After": str(after_s)})
 
 
 class _Request(NamedTuple):

@@ -2,25 +2,27 @@
 
 import asyncio
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 
 from whichroad.ingest.gateway import openapi
 from whichroad.ingest.gateway.bodies import read_body
-from whichroad.ingest.gateway.intake import RETRY_AFTER_S
+from whichroad.ingest.gateway.limits import Lines
 from whichroad.ingest.gateway.osrm_answer import answer
 from whichroad.ingest.gateway.osrm_request import MatchRequest, OsrmError, read_posted, read_request
 from whichroad.messages.observations import Kind, Observations
+from whichroad.runtime.fairness import Steps, slices
 from whichroad.web.server import authorise
 from whichroad.web.tokens import Role
 
 if TYPE_CHECKING:
     from whichroad.stages.reconciler import Reconciler
 
-MAX_WAITING = 64
+MAX_WAITING = 64  # traces of one token
 MAX_BODY_BYTES = 2**20
 _NOT_DRIVING = re.compile("foot|walk|hik|bik|cycl")  # OSRM takes any name for its one profile
 _PATH = "/match/v1/{profile}"
@@ -30,7 +32,7 @@ _JSON_BODY = openapi.with_body("application/json")
 @dataclass
 class Osrm:
     reconciler: "Reconciler | None"
-    _waiting: int = 0
+    _lines: Lines = field(default_factory=lambda: Lines(MAX_WAITING, "traces"))
     _matching: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def routes(self) -> APIRouter:
@@ -49,11 +51,7 @@ class Osrm:
 
         A POST gives them and the options as JSON, with arrays for lists.
         """
-        authorise(request, Role.MATCH)
-        if self._waiting >= MAX_WAITING:
-            busy = {"code": "TooBusy", "message": "Too many traces are waiting"}
-            return _json(busy, 429, {"Retry-After": str(RETRY_AFTER_S)})
-        self._waiting += 1
+        sender = authorise(request, Role.MATCH).name
         try:
             if _NOT_DRIVING.search(profile):
                 raise OsrmError("InvalidUrl", "Only the profile driving is supported")
@@ -61,22 +59,24 @@ class Osrm:
             if request.method == "POST":
                 coordinates, posted = read_posted(await read_body(request, MAX_BODY_BYTES))
                 options |= posted
-            asked = read_request(coordinates, options)
-            async with self._matching:
-                return _json(await asyncio.to_thread(self._match, asked))
+            async with self._lines.turn(sender):
+                return _json(await self._answer(read_request(coordinates, options)))
         except OsrmError as error:
             return _json({"code": error.code, "message": str(error)}, 400)
-        finally:
-            self._waiting -= 1
+        except HTTPException as refusal:
+            code = "TooBusy" if refusal.status_code == 429 else "InvalidQuery"
+            return _json({"code": code, "message": refusal.detail}, refusal.status_code, refusal.headers)
 
-    def _match(self, asked: MatchRequest) -> dict[str, Any]:
+    async def _answer(self, asked: MatchRequest) -> dict[str, Any]:
+        """A slice at a time, so that the senders take turns."""
         if self.reconciler is None:
             raise OsrmError("NotImplemented", "This gateway was started without --map")
-        trace = asked.trace
+        trace, steps = asked.trace, Steps(self.reconciler)
         end = Observations.of(1, vehicle=trace.vehicle[0], kind=Kind.END, time_ms=trace.time_ms[-1])
-        return answer(
-            asked, self.reconciler(Observations.concat([trace, end]), {}).output, self.reconciler.road_map
-        )
+        for piece in slices(Observations.concat([trace, end])):
+            async with self._matching:
+                await asyncio.to_thread(steps.take, piece)
+        return await asyncio.to_thread(answer, asked, steps.joined().output, self.reconciler.road_map)
 
 
 async def _allow_browsers() -> Response:
@@ -89,7 +89,7 @@ async def _allow_browsers() -> Response:
     return Response(None, 204, {f"Access-Control-Allow-{name}": value for name, value in allowed.items()})
 
 
-def _json(content: dict[str, Any], status: int = 200, headers: dict[str, str] | None = None) -> Response:
+def _json(content: dict[str, Any], status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     # As OSRM does, for maps in a browser. No cookie is involved: the caller's token is all that counts.
-    headers = {"Access-Control-Allow-Origin": "*"} | (headers or {})
+    headers = {"Access-Control-Allow-Origin": "*", **(headers or {})}
     return Response(msgspec.json.encode(content), status, headers, "application/json")

@@ -1,21 +1,26 @@
-"""Where the gateway makes observations durable."""
+"""Where the gateway makes observations durable, and how fast each place takes a backlog."""
 
 import asyncio
 import logging
 import sqlite3
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
-from whichroad.ingest.gateway.intake import Receipts, Store, StoreError
+from whichroad.ingest.gateway.intake import Receipts, Store, StoreError, try_later
+from whichroad.ingest.gateway.limits import Room
 from whichroad.messages.observations import Observations
 from whichroad.messages.stage import Step
 from whichroad.messages.topics import FRAMES, Topic
-from whichroad.runtime.log import Log
+from whichroad.runtime.log import BUSY_RECORDS, Log
 
 if TYPE_CHECKING:
     from whichroad.runtime.kafka.publisher import Publisher
 
 OWNER = "gateway"  # of the receipts in the log
 MAX_BACKLOG_BYTES = 256 * 2**20
+KAFKA_BACKLOG_ROWS_PER_S = 5000  # for each vehicle; well within what one partition's stages take
+MAX_WAIT_FOR_ROOM_S = 10
 
 log = logging.getLogger(__name__)
 
@@ -43,3 +48,30 @@ def kafka_store(publisher: "Publisher", topic: Topic) -> Store:
             raise StoreError("Kafka does not answer") from error  # its address is not for senders
 
     return write
+
+
+def log_room(store: Log) -> Room:
+    """One piece at a time, and only while little is waiting, so that live fixes never queue behind much."""
+    turn = asyncio.Lock()
+
+    @asynccontextmanager
+    async def room(_: int) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(MAX_WAIT_FOR_ROOM_S) as patience, turn:
+                while store.waiting_records[FRAMES.name] >= BUSY_RECORDS:
+                    await asyncio.sleep(0.01)
+                patience.reschedule(None)
+                yield
+        except TimeoutError:
+            raise try_later(429, "the server is busy with other backlogs") from None
+
+    return room
+
+
+@asynccontextmanager
+async def kafka_room(rows: int) -> AsyncIterator[None]:
+    """A gateway cannot see how far behind the stages are, so it keeps a steady pace."""
+    clock = asyncio.get_running_loop().time
+    due_s = clock() + rows / KAFKA_BACKLOG_ROWS_PER_S
+    yield
+    await asyncio.sleep(due_s - clock())

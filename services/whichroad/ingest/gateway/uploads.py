@@ -19,9 +19,11 @@ from libdescriptor import framing
 from libdescriptor.errors import DescriptorError
 from whichroad.errors import InputError
 from whichroad.ingest.gateway import openapi, phones
-from whichroad.ingest.gateway.bodies import read_body
-from whichroad.ingest.gateway.intake import Intake, try_later
+from whichroad.ingest.gateway.bodies import Bodies, read_body
+from whichroad.ingest.gateway.intake import Intake
+from whichroad.ingest.gateway.limits import Admission, Lines
 from whichroad.ingest.gateway.sender_units import SenderUnits, usual_unit
+from whichroad.ingest.gateway.tally import TalliedRoute
 from whichroad.ingest.tracks.options import SpeedUnit
 from whichroad.messages import wire
 from whichroad.messages.observations import Kind, Observations, View, check_vehicle
@@ -33,7 +35,7 @@ from whichroad.web.tokens import Holder, Role
 MAX_BATCH_BYTES = 2**20
 MAX_PHONE_BYTES = 2**20
 MAX_IMAGE_BYTES = 16 * 2**20
-MAX_OPEN_IMAGES = 16
+MAX_WAITING_IMAGES = 16  # of one vehicle
 # Once a vehicle has a fix from the future, all its true ones would count as late.
 MAX_AHEAD_MS = 24 * 3_600_000
 WARN_EVERY_MS = 60_000
@@ -45,10 +47,11 @@ _CODEBOOK_ID = re.compile(r"[0-9a-f]{16}")
 log = logging.getLogger(__name__)
 
 
-def _vehicle(holder: Holder, named: str) -> str:
+def _vehicle(request: Request, holder: Holder, named: str) -> str:
     """A vehicle's own token is name enough."""
     if holder.role is not Role.VEHICLE:
-        return check_vehicle(named)
+        vehicle = request.state.sender = check_vehicle(named)
+        return vehicle
     if named.strip() not in ("", holder.name):
         raise HTTPException(
             403, f"this token writes only {holder.name!r}; give that as the device identifier"
@@ -66,13 +69,19 @@ class Uploads:
 
     intake: Intake
     frame_intake: Intake
-    _open_images: int = 0
+    admission: Admission
+    _images: Lines = field(default_factory=lambda: Lines(MAX_WAITING_IMAGES, "images"))
     _shrinking: asyncio.Lock = field(default_factory=asyncio.Lock)  # a large image takes 200 MB to decode
     _units: SenderUnits = field(default_factory=SenderUnits)
     _warned_ms: dict[str, int] = field(default_factory=dict)
 
     def routes(self) -> APIRouter:
-        router = APIRouter(tags=["gateway"], responses=openapi.UPLOAD_ANSWERS, lifespan=self.intake.ticking)
+        router = APIRouter(
+            tags=["gateway"],
+            responses=openapi.UPLOAD_ANSWERS,
+            lifespan=self.intake.ticking,
+            route_class=TalliedRoute,
+        )
         router.post("/osmand", openapi_extra=openapi.OSMAND)(self.osmand)
         router.get("/osmand", openapi_extra=openapi.OSMAND)(self.osmand)
         router.post("/v1/batches", openapi_extra=openapi.with_body(framing.MEDIA_TYPE))(self.batch)
@@ -90,15 +99,15 @@ class Uploads:
             batch = framing.unpack(await read_body(request, MAX_BATCH_BYTES))
         except DescriptorError as error:
             raise InputError(str(error)) from error
-        rows = _batch_rows(_vehicle(holder, batch.vehicle), batch)
-        return await self._store("batch", self.intake, rows, [], sequence=batch.sequence)
+        rows = _batch_rows(_vehicle(request, holder, batch.vehicle), batch)
+        return await self._store(request, "batch", self.intake, rows, [], sequence=batch.sequence)
 
     async def observations(self, request: Request) -> Response:
         """One vehicle's fixes, descriptors and end markers, unrounded: an array of observation records."""
         holder = authorise(request, *_WRITERS)
         rows = _sent_rows(await read_body(request, MAX_BATCH_BYTES))
-        rows.vehicle[:] = _vehicle(holder, rows.vehicle[0])
-        return await self._store("observations", self.intake, rows, [])
+        rows.vehicle[:] = _vehicle(request, holder, rows.vehicle[0])
+        return await self._store(request, "observations", self.intake, rows, [])
 
     async def frame(
         self,
@@ -114,7 +123,7 @@ class Uploads:
         end: Annotated[bool, Query(description="The trip ends with this observation")] = False,
     ) -> Response:
         """One image, its fix, or both. A bad image is an error, but its fix is stored."""
-        vehicle = _vehicle(holder, vehicle)
+        vehicle = _vehicle(request, holder, vehicle)
         if (lat is None) != (lon is None):
             raise InputError("give both `lat` and `lon`, or neither")
         try:
@@ -135,7 +144,7 @@ class Uploads:
         )
         if end:
             rows = _ended(rows, vehicle, time_ms)
-        answer = await self._store("frame", self.frame_intake, rows, ["bad_image"] if flaw else [])
+        answer = await self._store(request, "frame", self.frame_intake, rows, ["bad_image"] if flaw else [])
         if flaw or not len(rows):
             kept = "; its fix was stored" if lat is not None else ""
             raise InputError(f"{flaw}{kept}" if flaw else "send an image as the body, a position, or both")
@@ -162,14 +171,14 @@ class Uploads:
                 )
             else:
                 report = self._from_fields(request, holder, fields | _fields(body))
-            return await self._store_report("osmand", holder, report)
+            return await self._store_report(request, "osmand", holder, report)
 
     async def traccar(self, request: Request) -> Response:
         """A position forwarded by a Traccar server with `forward.type=json`."""
         holder = authorise(request, *_WRITERS)
         with _counting_refusals("traccar"):
             report = phones.from_forwarded_json(await read_body(request, MAX_PHONE_BYTES))
-            return await self._store_report("traccar", holder, report)
+            return await self._store_report(request, "traccar", holder, report)
 
     def _from_fields(self, request: Request, holder: Holder, fields: dict[str, str]) -> phones.Report:
         fields.pop("token", None)
@@ -180,44 +189,51 @@ class Uploads:
         [fix] = report.fixes
         if not unit:
             usual = usual_unit(request.method, request.headers.get("user-agent", ""), fields)
-            unit = self._units.of(_vehicle(holder, report.vehicle), fix, speed, usual)
+            unit = self._units.of(_vehicle(request, holder, report.vehicle), fix, speed, usual)
         return report._replace(fixes=[fix._replace(speed_mps=phones.plausible_speed(speed * unit.in_mps))])
 
     async def _read_frame(self, request: Request) -> tuple[bytes | None, str]:
         """The body as a frame, or what is wrong with it."""
         from libdescriptor.frames import shrink_encoded  # a gateway that sees no image needs no OpenCV
 
-        if self._open_images >= MAX_OPEN_IMAGES:
-            raise try_later(429, "too many images are coming in at once")
-        self._open_images += 1
-        try:
-            image = await read_body(request, MAX_IMAGE_BYTES)
-            async with self._shrinking:
-                return await asyncio.to_thread(shrink_encoded, image) if image else None, ""
-        except DescriptorError as error:
-            return None, str(error)
-        finally:
-            self._open_images -= 1
+        bodies: Bodies = request.app.state.bodies
+        async with bodies.held(request, MAX_IMAGE_BYTES) as image:
+            if not image:
+                return None, ""
+            async with self._images.turn(request.state.sender), self._shrinking:
+                try:
+                    return await asyncio.to_thread(shrink_encoded, image), ""
+                except DescriptorError as error:
+                    return None, str(error)
 
-    async def _store_report(self, protocol: str, holder: Holder, report: phones.Report) -> Response:
+    async def _store_report(
+        self, request: Request, protocol: str, holder: Holder, report: phones.Report
+    ) -> Response:
         is_anonymous_heartbeat = not (report.vehicle or report.fixes)
-        vehicle = "" if is_anonymous_heartbeat else _vehicle(holder, report.vehicle)
+        vehicle = "" if is_anonymous_heartbeat else _vehicle(request, holder, report.vehicle)
         columns = dict(zip(phones.Fix._fields, zip(*sorted(report.fixes), strict=True), strict=False))
         rows = Observations.of(len(report.fixes), vehicle=vehicle, **columns)
-        return await self._store(protocol, self.intake, rows, report.unusable)
+        return await self._store(request, protocol, self.intake, rows, report.unusable)
 
     async def _store(
-        self, protocol: str, intake: Intake, rows: Observations, unusable: list[str], **echo: Any
+        self,
+        request: Request,
+        protocol: str,
+        intake: Intake,
+        rows: Observations,
+        unusable: list[str],
+        **echo: Any,
     ) -> Response:
         ahead = rows.time_ms > now_ms() + MAX_AHEAD_MS
         if ahead.any():
             rows, unusable = rows[~ahead], unusable + ["future_time"] * int(ahead.sum())
         samples = len(rows) - int(np.count_nonzero(rows.kind))
-        repeated = len(rows) > 0 and not await intake.submit(rows)
+        repeated = len(rows) > 0 and not await self.admission.submit(intake, rows, request.state.role)
         metrics.GATEWAY_OBSERVATIONS.labels(protocol, "repeated" if repeated else "stored").inc(samples)
         reasons = {reason: unusable.count(reason) for reason in set(unusable)}
         for reason, count in reasons.items():
             metrics.GATEWAY_OBSERVATIONS.labels(protocol, reason).inc(count)
+            request.app.state.tally.add(request.state.sender, "observation", reason, count)
             self._warn(protocol, reason)
         answer = {"stored": samples, "repeated": repeated, "unusable": reasons, **echo}
         return Response(msgspec.json.encode(answer), media_type="application/json")
@@ -226,7 +242,7 @@ class Uploads:
         # Phones send heartbeats with no position as a matter of course.
         if reason != "no_fix" and now_ms() - self._warned_ms.get(reason, 0) >= WARN_EVERY_MS:
             self._warned_ms[reason] = now_ms()
-            log.warning("Dropping unusable %s data (%s); the metrics count it", protocol, reason)
+            log.warning("Dropping unusable %s data (%s); /api/refusals counts it", protocol, reason)
 
 
 def _fields(encoded: bytes) -> dict[str, str]:

@@ -92,5 +92,7 @@ class KafkaBus(Generic[In, Out]):
 
     def _decode(self, number: int, fetched: Fetched) -> Delivery[In]:
         assert self._service.reads.codec
-        batch, undecodable = self._service.reads.codec.decode(fetched.records)
-        return Delivery(batch, fetched.state, fetched.position, number, undecodable)
+        batch, undecodable = self._service.reads.codec.decode(it.value or b"" for it in fetched.records)
+        key_of: dict[object, bytes] = {it.value: it.key or b"" for it in fetched.records if undecodable}
+        keys = [key_of.get(it.record, b"").decode(errors="replace") for it in undecodable]
+        return Delivery(batch, fetched.state, fetched.position, number, undecodable, fetched.start, keys)

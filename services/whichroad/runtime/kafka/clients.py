@@ -1,20 +1,17 @@
-"""aiokafka's clients with safe settings. Every use of aiokafka's internals is in this file."""
+"""aiokafka's clients with safe settings."""
 
 import asyncio
 import logging
-import traceback
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from threading import Event
 from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.consumer.fetcher import PartitionRecords
-from aiokafka.errors import ConsumerStoppedError, IllegalOperation, KafkaError
-from aiokafka.producer.transaction_manager import TransactionManager
-from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
+from aiokafka.errors import KafkaError
 
+from whichroad.runtime.kafka import workarounds
 from whichroad.runtime.kafka.cluster import Cluster
 
 Result = TypeVar("Result")
@@ -24,7 +21,6 @@ RETRY_S = 2
 FAILURES = (KafkaError, TimeoutError, ConnectionError)
 
 _BATCH_BYTES = 900_000  # under a broker's default limit
-_CLOSE_S = 3
 
 Message = tuple[bytes, bytes | None]  # a key and its value; None deletes the key
 
@@ -38,24 +34,9 @@ class KafkaUnavailable(ConnectionError):
 
 
 @contextmanager
-def _broken_client_as_failure() -> Iterator[None]:
-    """A client that was fenced, or that met a broker which is just starting, fails aiokafka's own checks.
-
-    A new client mends that, so it becomes a KafkaError. A failed assertion of ours stays what it is.
-    """
-    try:
-        yield
-    except (AssertionError, IllegalOperation, ConsumerStoppedError) as error:
-        frame, _ = list(traceback.walk_tb(error.__traceback__))[-1]
-        if not frame.f_globals["__name__"].startswith("aiokafka."):
-            raise
-        raise KafkaError(f"the client cannot go on ({error!r})") from error
-
-
-@contextmanager
 def explained(cluster: Cluster) -> Iterator[None]:
     try:
-        with _broken_client_as_failure():
+        with workarounds.broken_client_as_failure():
             yield
     except KafkaUnavailable:
         raise
@@ -86,7 +67,7 @@ def describe(error: BaseException) -> str:
 @asynccontextmanager
 async def _started(client: AIOKafkaAdminClient | AIOKafkaConsumer | AIOKafkaProducer) -> AsyncIterator[None]:
     """The caller closes the client, also if it did not start."""
-    with _broken_client_as_failure():
+    with workarounds.broken_client_as_failure():
         async with asyncio.timeout(TIMEOUT_S):
             await client.start()
         yield
@@ -108,25 +89,18 @@ async def consumer(cluster: Cluster, **settings: Any) -> AsyncIterator[AIOKafkaC
         "isolation_level": "read_committed",
         "enable_auto_commit": False,
         "auto_offset_reset": "earliest",
-        # A rebalance while a broker restarts can assign nothing, until the next look at the metadata.
-        "metadata_max_age_ms": 5000,
         # One fetch serves all of a consumer's partitions, so an idle one delays a busy one by this much.
         "fetch_max_wait_ms": 100,
         "fetch_max_bytes": 16 * 2**20,
     }
-    client = AIOKafkaConsumer(**cluster.client_settings(), **(defaults | settings))
+    client = AIOKafkaConsumer(
+        **cluster.client_settings(), **(workarounds.CONSUMER_SETTINGS | defaults | settings)
+    )
     try:
         async with _started(client):
             yield client
     finally:
-        await _try_to_close(client.stop())
-        await client._client.close()
-
-
-def check_fetching(client: AIOKafkaConsumer) -> None:
-    """A consumer whose fetcher has died looks like one with nothing to read."""
-    if client._fetcher.error_future.done():
-        raise KafkaError("the fetcher has stopped")
+        await workarounds.close_consumer(client)
 
 
 @asynccontextmanager
@@ -143,29 +117,16 @@ async def producer(cluster: Cluster, transactional_id: str | None = None) -> Asy
         async with _started(client):
             yield client
     finally:
-        # `stop` would retry unsent batches for ever, and could deliver them behind a successor's.
-        client._closed = True
-        await _try_to_close(client._sender.close())
-        await client.client.close()
-
-
-async def _try_to_close(closing: Awaitable[None]) -> None:
-    """Nothing that it raises matters, and some would mislead.
-
-    aiokafka lets out the CancelledError of a task of its own that had not started. To the caller that would
-    look like its own cancellation, and a partition would stop for good without a word.
-    """
-    await asyncio.gather(asyncio.wait_for(closing, _CLOSE_S), return_exceptions=True)
+        await workarounds.abandon_producer(client)
 
 
 async def send(client: AIOKafkaProducer, messages: Mapping[TopicPartition, Iterable[Message]]) -> None:
-    """Return once every message is stored. aiokafka would commit a transaction in which a send failed."""
+    """Return once every message is stored."""
     receipts = []
     for (topic, partition), its_messages in messages.items():
         for batch in _batches(client, its_messages):
             receipts.append(await client.send_batch(batch, topic, partition=partition))
-    for receipt in receipts:
-        await receipt
+    await workarounds.await_receipts(receipts)
 
 
 def _batches(client: AIOKafkaProducer, messages: Iterable[Message]) -> Iterator[Any]:
@@ -177,18 +138,3 @@ def _batches(client: AIOKafkaProducer, messages: Iterable[Message]) -> Iterator[
             batch.append(timestamp=None, key=key, value=value)  # an empty batch takes a message of any size
     if batch.record_count():
         yield batch
-
-
-def _contains_abort_marker(_: PartitionRecords, batch: Iterator[Any]) -> bool:
-    """Compaction can empty a control batch (KAFKA-7467), at which aiokafka would raise for ever."""
-    marker = next(batch, None)
-    return marker is not None and bool(ControlRecord.parse(marker.key) == ABORT_MARKER)
-
-
-def _increment_sequence_number(manager: TransactionManager, partition: TopicPartition, records: int) -> None:
-    """Brokers expect a sequence to wrap to zero; aiokafka's turns negative."""
-    manager._sequence_numbers[partition] = (manager._sequence_numbers[partition] + records) % 2**31
-
-
-PartitionRecords._contains_abort_marker = _contains_abort_marker
-TransactionManager.increment_sequence_number = _increment_sequence_number

@@ -10,14 +10,13 @@ from contextlib import suppress
 import msgspec
 
 from whichroad.messages.dead_letters import DeadLetter
-from whichroad.messages.topics import DEAD_LETTERS, SERVICES
+from whichroad.messages.topics import DEAD_LETTERS, INPUTS
 from whichroad.runtime.kafka.cluster import Cluster
 from whichroad.runtime.kafka.publisher import Publisher
 from whichroad.runtime.kafka.reader import read
 
 _NOTE = "sent"
 _decode_note = msgspec.msgpack.Decoder(tuple[str, str | None, int]).decode
-_INPUTS = {service.name: service.reads for service in SERVICES}
 
 
 def unsent_letters(cluster: Cluster, reason: str | None, resend: bool) -> Iterator[DeadLetter]:
@@ -38,7 +37,7 @@ def unsent_letters(cluster: Cluster, reason: str | None, resend: bool) -> Iterat
                         letters.append((record, letter))
             if resend:
                 receipts = [
-                    publisher.submit_to(_INPUTS[it.service], record.partition, [(record.key, it.record)])
+                    publisher.submit_to(INPUTS[it.service], record.partition, [(record.key, it.record)])
                     for record, it in letters
                 ]
                 for receipt in receipts:

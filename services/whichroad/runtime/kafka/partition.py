@@ -10,11 +10,13 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
+from aiokafka.errors import OffsetOutOfRangeError
 
 from whichroad.messages.topics import Service, Topic
 from whichroad.runtime import metrics
-from whichroad.runtime.kafka import checkpoints, clients
+from whichroad.runtime.bus import QUEUE_START
+from whichroad.runtime.kafka import checkpoints, clients, workarounds
 from whichroad.runtime.kafka.clients import Message
 from whichroad.runtime.kafka.cluster import Cluster
 
@@ -33,7 +35,8 @@ Writes = dict[Topic, list[Message]]
 class Fetched:
     """Records that wait for the worker, which answers through `Partition.commit`."""
 
-    records: list[bytes]
+    records: list[ConsumerRecord]
+    start: int
     position: int
     state: dict[str, bytes]
     writes: asyncio.Future[Writes]
@@ -46,13 +49,14 @@ class Partition:
         self, cluster: Cluster, service: Service, number: int, batch_records: int, wake: Callable[[], None]
     ) -> None:
         self.fetched: Fetched | None = None
-        self.position: int | None = None  # all before it is committed; None until restored
+        self.position: int | None = None  # all before it is processed and committed; None until restored
         self.state: dict[str, bytes] = {}
         self._cluster, self._service, self._number = cluster, service, number
         self._batch_records, self._wake = batch_records, wake
         self.source = self._address(service.reads)
         self._settled = asyncio.Event()
         self._settled.set()
+        self._expired = metrics.EXPIRED.labels(service.name)
         self.task = asyncio.create_task(self._keep_serving())
         self.task.add_done_callback(lambda _: wake())
 
@@ -85,50 +89,67 @@ class Partition:
             clients.producer(
                 self._cluster, f"{self._cluster.group_of(self._service)}-{self._number}"
             ) as producer,
-            clients.consumer(self._cluster, fetch_max_wait_ms=_LONG_POLL_MS) as consumer,
+            # Left to reset its own offset, a consumer would skip expired records without a word.
+            clients.consumer(
+                self._cluster, fetch_max_wait_ms=_LONG_POLL_MS, auto_offset_reset="none"
+            ) as consumer,
         ):
-            await self._resume(consumer)
+            start = await self._resume(consumer)
             metrics.RESTORE_SECONDS.labels(self._service.name).observe(time.monotonic() - started_s)
             due_s = 0.0
             while True:
+                self.position = int(self.state.get(QUEUE_START, start))
                 records = await self._gather(consumer, due_s)
                 position = await consumer.position(self.source)
-                if records:
+                # Even offsets with no record are committed, or their expiry would look like a loss.
+                if position != start or QUEUE_START in self.state:
                     due_s = time.monotonic() + COMMIT_EVERY_S
                     writes: asyncio.Future[Writes] = asyncio.get_running_loop().create_future()
-                    self.fetched = Fetched(records, position, self.state, writes)
+                    self.fetched = Fetched(records, start, position, self.state, writes)
                     self._wake()
                     await self._transact(producer, await writes)
                     self._settled.set()
-                self.position = position
+                start = position
 
-    async def _resume(self, consumer: AIOKafkaConsumer) -> None:
+    async def _resume(self, consumer: AIOKafkaConsumer) -> int:
         stored, self.state = await checkpoints.restore(
             self._cluster, self._address(self._service.checkpoints)
         )
         consumer.assign([self.source])
-        oldest = (await consumer.beginning_offsets([self.source]))[self.source]
-        if stored is not None and stored < oldest:
-            log.error("Offsets %d to %d of %s expired before they were read", stored, oldest, self.source)
-        self.position = max(stored or 0, oldest)
-        consumer.seek(self.source, self.position)
+        consumer.seek(self.source, stored or 0)
+        return stored or 0
 
-    async def _gather(self, consumer: AIOKafkaConsumer, due_s: float) -> list[bytes]:
+    async def _gather(self, consumer: AIOKafkaConsumer, due_s: float) -> list[ConsumerRecord]:
         """What comes until `due_s`, or a full batch sooner."""
-        clients.check_fetching(consumer)
-        records: list[bytes] = []
-        size, wait_ms = 0, _LONG_POLL_MS
+        workarounds.check_fetching(consumer)
+        records: list[ConsumerRecord] = []
+        size, wait_ms = 0, _NEXT_FETCH_MS if QUEUE_START in self.state else _LONG_POLL_MS
         while len(records) < self._batch_records and size < BATCH_BYTES:
-            room = self._batch_records - len(records)
-            found = await consumer.getmany(timeout_ms=wait_ms, max_records=room)
-            values = [record.value or b"" for record in found.get(self.source, ())]
-            records += values
-            size += sum(map(len, values))
+            found = await self._fetch(consumer, wait_ms, self._batch_records - len(records))
+            records += found
+            size += sum(record.serialized_value_size for record in found)
             wait_ms = max(round(1000 * (due_s - time.monotonic())), _NEXT_FETCH_MS)
             behind = (consumer.last_stable_offset(self.source) or 0) > await consumer.position(self.source)
-            if not values or (wait_ms == _NEXT_FETCH_MS and not behind):
+            if not found or (wait_ms == _NEXT_FETCH_MS and not behind):
                 break
         return records
+
+    async def _fetch(self, consumer: AIOKafkaConsumer, wait_ms: int, most: int) -> list[ConsumerRecord]:
+        try:
+            return list((await consumer.getmany(timeout_ms=wait_ms, max_records=most)).get(self.source, ()))
+        except OffsetOutOfRangeError:
+            wanted = await consumer.position(self.source)
+            oldest = (await consumer.beginning_offsets([self.source]))[self.source]
+            where = f"{self.source.topic}, partition {self._number}"
+            if wanted < oldest:
+                log.error("Offsets %d to %d of %s, expired before they were read", wanted, oldest - 1, where)
+                self._expired.inc(oldest - wanted)
+            else:
+                log.error(
+                    "Kafka has lost the end of %s, up to offset %d; reading it all again", where, wanted
+                )
+            consumer.seek(self.source, oldest)
+            return []
 
     async def _transact(self, producer: AIOKafkaProducer, writes: Writes) -> None:
         with metrics.COMMIT_SECONDS.labels(self._service.name).time():

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
 from whichroad.messages.topics import Topic
-from whichroad.runtime.kafka import clients
+from whichroad.runtime.kafka import clients, workarounds
 from whichroad.runtime.kafka.cluster import Cluster
 from whichroad.runtime.kafka.loop import LoopThread
 from whichroad.runtime.kafka.topics import count_partitions
@@ -81,7 +81,7 @@ async def end_offsets(cluster: Cluster, partitions: Sequence[TopicPartition]) ->
 
 async def _follow(consumer: AIOKafkaConsumer) -> AsyncGenerator[list[ConsumerRecord], None]:
     while True:
-        clients.check_fetching(consumer)
+        workarounds.check_fetching(consumer)
         fetched = await consumer.getmany(timeout_ms=_WAIT_MS, max_records=_BATCH_RECORDS)
         yield [record for records in fetched.values() for record in records]
 

@@ -8,12 +8,27 @@ from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from whichroad.errors import InputError
-from whichroad.messages.topics import DEAD_LETTERS, FRAMES, SEGMENT_H, SERVICES, TOPICS, Topic
+from whichroad.messages.topics import (
+    DEAD_LETTERS,
+    FRAMES,
+    REFUSALS,
+    REVOCATIONS,
+    SEGMENT_H,
+    SERVICES,
+    TOPICS,
+    Topic,
+)
 from whichroad.runtime.kafka import clients
 from whichroad.runtime.kafka.cluster import Cluster
 
 DEFAULT_PARTITIONS = 6
-ALL_TOPICS = (*TOPICS.values(), DEAD_LETTERS, *(service.checkpoints for service in SERVICES))
+ALL_TOPICS = (
+    *TOPICS.values(),
+    DEAD_LETTERS,
+    REFUSALS,
+    REVOCATIONS,
+    *(service.checkpoints for service in SERVICES),
+)
 
 _HOUR_MS = 3_600_000
 _MIB = 2**20
@@ -48,12 +63,20 @@ async def count_partitions(cluster: Cluster, topics: Sequence[Topic]) -> int:
 async def _partition_counts(
     admin: AIOKafkaAdminClient, cluster: Cluster, topics: Iterable[Topic]
 ) -> dict[str, int]:
+    await _count_brokers(admin)
     # Asked for by name, a missing topic may be created by the broker with the broker's defaults.
     names = set(map(cluster.name_of, topics))
     described = await admin.describe_topics()
     return {
         it["topic"]: len(it["partitions"]) for it in described if it["topic"] in names and it["partitions"]
     }
+
+
+async def _count_brokers(admin: AIOKafkaAdminClient) -> int:
+    """One that has only just started lists no broker and no topic, which must not pass for the truth."""
+    if count := len((await admin.describe_cluster())["brokers"]):
+        return count
+    raise errors.KafkaError("the broker is still starting")
 
 
 def _shared_count(cluster: Cluster, found: dict[str, int]) -> int:
@@ -68,13 +91,13 @@ def _shared_count(cluster: Cluster, found: dict[str, int]) -> int:
         if other != count:
             raise InputError(
                 f"{name} has {other} partitions and {first} has {count}, which would part vehicles from "
-                "their state; to change the count, start afresh under another --topic-prefix"
+                "their state; keep it, or let the services catch up and then use another --topic-prefix"
             )
     return count
 
 
 async def _create(admin: AIOKafkaAdminClient, cluster: Cluster, topics: list[Topic], partitions: int) -> None:
-    replication = cluster.replication or min(3, len((await admin.describe_cluster())["brokers"]))
+    replication = cluster.replication or min(3, await _count_brokers(admin))
     response = await admin.create_topics(
         [
             NewTopic(
