@@ -121,7 +121,9 @@ def test_a_long_silence_splits_the_trace_unless_it_is_ignored(site, town, gaps, 
     points, seconds = drive(town, "1BC")
     points, seconds = points[:10] + points[9:], seconds[:10] + [second + 7200 for second in seconds[9:]]
     found = ask(site, points, seconds, gaps=gaps)
-    assert all(found["tracepoints"]) and len(found["matchings"]) == matchings
+    assert [point["matchings_index"] for point in found["tracepoints"]] == [0] * 10 + [matchings - 1] * (
+        len(points) - 10
+    )
 
 
 @pytest.mark.parametrize(("places", "count"), [("GH", 0), ("KL", 1)])

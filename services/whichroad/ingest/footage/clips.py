@@ -108,12 +108,12 @@ def _spread_if_time_lapse(clip: Clip, own: Span, source: Source) -> None:
     starts_together = clip.start_ms - source.options.clock_offset_ms - own[0] <= _SLACK_MS + track_ms / 50
     if track_ms < LEAST_LAPSE * clip.video_ms + _SLACK_MS:
         return
-    length = f"{clip.path.name} plays for {clip.video_ms / 1000:.0f} s of its track's {track_ms / 1000:.0f} s"
+    length = f"{clip.path.name}: {clip.video_ms / 1000:.0f} s of video for {track_ms / 1000:.0f} s of track"
     if starts_together or own[1] - clip.end_ms <= _SLACK_MS:  # some clocks stamp the end
         clip.start_ms, clip.pace = own[0] + source.options.clock_offset_ms, track_ms / max(clip.video_ms, 1)
-        source.count("clips spread over their track as a time-lapse: if they are none, give --start", length)
+        source.count("clips spread over the track as a time-lapse: give --start for real time", length)
     else:
-        source.count("clips taken as an excerpt of their track: their clock starts them later", length)
+        source.count("clips taken as an excerpt: the camera's clock is later than the track's start", length)
 
 
 def _without_overlaps(clips: Sequence[Clip], preferred: Sequence[Clip], source: Source) -> list[Clip]:

@@ -15,6 +15,7 @@ from whichroad.roads import RoadMap
 from whichroad.roads.geodesy import offsets_m
 from whichroad.roads.nearby import other_ways_near
 
+_NEIGHBOURS = np.array([0, 1, -1])
 _USUAL_RADIUS_M = 5.0  # OSRM's
 _RADII_OF_DOUBT = 2  # another way that is no more than this further from a point is an alternative
 
@@ -53,18 +54,19 @@ def _placed(
     """Each line that has two fixes or more, with their rows and their distances along it.
 
     A line is as long in time as the driving, so the fixes of a stand at either end lie outside its time.
+    A fix goes to the line that is nearest in time, or else to one next to that, if it lies on it.
     """
     lines = list(
         lines_of(routes, road_map, asked.trace.time_ms, split_at_gaps=asked.choices["gaps"] == "split")
     )
     if not lines and len(fixes):
         lines = [Line.standing(road_map, fixes, road_map.name_of(fixes.way_id[0]))]
-    starts_ms = [line.stretches.start_ms[0] for line in lines]
-    latest = np.maximum(np.searchsorted(starts_ms, fixes.time_ms, "right") - 1, 0)
+    borders_ms = [(a.stretches.end_ms[-1] + b.stretches.start_ms[0]) // 2 for a, b in pairwise(lines)]
+    nearest = np.searchsorted(borders_ms, fixes.time_ms)
     stops: list[dict[int, float]] = [{} for _ in lines]
     number = 0
     for row, place in enumerate(_snapped(fixes)):
-        for candidate in range(max(number, latest[row]), min(latest[row] + 2, len(lines))):
+        for candidate in (k for k in nearest[row] + _NEIGHBOURS if number <= k < len(lines)):
             line, least_m = lines[candidate], next(reversed(stops[candidate].values()), 0.0)
             along_m = line.locate_m(fixes.time_ms[row], place, least_m)
             if _apart_m(line.places_at(np.array([along_m])), place)[0] <= JOINED_M:
