@@ -260,21 +260,7 @@ def main():
         for dt in args.dt:
             with (args.out / f"s{sigma}_dt{dt}.csv").open("w", newline="") as f:
                 out = csv.writer(f)
-                out.writerow(
-                    [
-                        "vehicle",
-                        "time",
-                        "lat",
-                        "lon",
-                        "way_id",
-                        "class",
-                        "corridor",
-                        "scenario",
-                        "true_lat",
-                        "true_lon",
-                        "speed",
-                    ]
-                )
+                out.writerow(COLUMNS)
                 for (name, scenario, ids, xy, speed, corridor), fix in zip(drives, noisy, strict=False):
                     true = net.to_lonlat(xy)
                     for t in range(sim.rng.integers(dt), len(ids), dt):

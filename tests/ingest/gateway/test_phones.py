@@ -59,6 +59,7 @@ def test_a_batch_of_locations_is_stored(site):
     [
         ("/osmand?id=van", {"_type": "location", "lat": 47.2, "lon": 9.1, "tst": T}),
         ("/osmand?id=van", [FIX]),
+        ("/osmand?id=van", {"location": "47.2,9.1"}),
         ("/osmand?id=van", {"points": [FIX]}),
         ("/osmand?id=van", {"location": {"lat": 47.2, "lon": 9.1}}),
         ("/osmand?id=van", {"location": [FIX, {"timestamp": T, "coords": [9.10397, 47.20001]}]}),

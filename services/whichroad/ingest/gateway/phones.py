@@ -85,7 +85,7 @@ def from_client_json(body: bytes, now_ms: int) -> Report:
     for location in locations:
         coords, time = _object(_object(location).get("coords")), _object(location).get("timestamp")
         is_read = coords.keys() >= {"latitude", "longitude"} and (time or len(locations) == 1)
-        if not is_read and _mentions_position(location):
+        if not is_read and location and (not isinstance(location, dict) or _mentions_position(location)):
             raise LayoutError(_CLIENT_LAYOUT)
         with _noting_unusable(report):
             values = map(coords.get, ("latitude", "longitude", "speed", "heading", "accuracy"))
@@ -127,7 +127,10 @@ def _noting_unusable(report: Report) -> Iterator[None]:
 
 def _mentions_position(content: object) -> bool:
     """What tells a position under other names from a heartbeat: a latitude, a pair of degrees, or NMEA."""
-    text = str(content)
+    try:
+        text = str(content)
+    except RecursionError:
+        return True
     return bool(_LATITUDE_OR_NMEA.search(text)) or len(_DEGREES.findall(text)) >= 2
 
 
