@@ -1,13 +1,17 @@
 """OSRM's match service, as its clients call it."""
 
+import json
+from contextlib import closing
+from http.client import HTTPConnection
 from itertools import pairwise
+from urllib.parse import urlencode
 
 import numpy as np
 import polyline
 import pytest
 
 from tests.support.ascii_map import MOTORWAY, STREET, AsciiMap
-from tests.support.site import Site
+from tests.support.site import TOKEN, Site
 
 DRAWING = """
 A--1--------B-------C
@@ -133,7 +137,7 @@ def test_only_a_point_with_no_other_way_near_is_unambiguous(site, town, places, 
     }
 
 
-def test_the_largest_trace_is_taken_as_json(site, town):
+def test_the_largest_trace_gives_one_answer_as_a_url_and_as_json(site, town):
     points, _ = drive(town, "GH", speed_mps=2.5, every_s=1, noise_m=1)
     points, seconds = points[:2000], list(range(1_772_438_400, 1_772_440_400))
     body = {
@@ -144,6 +148,11 @@ def test_the_largest_trace_is_taken_as_json(site, town):
     }
     posted = site.api.post(URL, json=body | {"bearings": [[90, 20]] * 2000, "tidy": True}).json()
     assert len(posted["tracepoints"]) == 2000 and all(posted["tracepoints"])
+    lists = {"timestamps": seconds, "radiuses": ["", 5] * 1000, "bearings": [[90, 20]] * 2000}
+    query = urlencode({name: spelt(values) for name, values in lists.items()} | {"token": TOKEN})
+    with closing(HTTPConnection("127.0.0.1", site.port)) as client:  # httpx refuses a URL of over 64 KiB
+        client.request("GET", f"{URL}/{spelt(points)}?{query}&annotations=nodes&tidy=True&hints=")
+        assert json.load(client.getresponse()) == posted
 
 
 @pytest.mark.parametrize("body", [b"{", b"[]", b"{}", b'{"coordinates": [[1, [2]], {}]}', b"\xff"])
