@@ -17,7 +17,9 @@ from PIL import Image
 from benchmarks.matchers import map_file
 from benchmarks.measure import print_table
 from libdescriptor import framing
+from tests.support.fleet import PHOTOS
 from tests.support.site import Operator, Site, bearer, epoch_s
+from whichroad.ingest.gateway.phones import MAX_LOCATIONS
 from whichroad.roads import open_map
 from whichroad.simulation.drives import START_MS
 
@@ -66,6 +68,13 @@ def images(site: Site, sender: Operator) -> None:
             answer.raise_for_status()
 
 
+def hollow(site: Site, sender: Operator) -> None:
+    """The bodies that take longest to read."""
+    sender.post("/osmand", json={"device_id": "costly", "locations": [0] * MAX_LOCATIONS})
+    sender.post("/match/v1/driving", json={"coordinates": f"polyline({'?' * 1_000_000})"})
+    sender.post("/match/v1/driving", json={"coordinates": f"polyline({'~' * 1_000_000}??)"})
+
+
 class Bystander:
     def __init__(self, site: Site) -> None:
         self._site, self._seconds = site, count(START_MS // 1000)
@@ -76,11 +85,15 @@ class Bystander:
         query = {"id": "bystander", "timestamp": second, "lat": CENTRE[0], "lon": CENTRE[1]}
         api.get("/osmand", params=query).raise_for_status()
         while [epoch_s(row) for row in api.rows("vehicles", vehicle="bystander")] != [second]:
-            time.sleep(0.05)
+            time.sleep(0.1)
 
     def trace(self) -> None:
         lat, lon = CENTRE
         self._site.api.get(f"/match/v1/driving/{lon},{lat};{lon + 0.002},{lat}").raise_for_status()
+
+    def image(self) -> None:
+        query = {"vehicle": "bystander", "time": next(self._seconds)}
+        self._site.api.post("/v1/frames", params=query, content=PHOTOS[0].read_bytes()).raise_for_status()
 
     def longest(self, request: Callable[[], None], is_over: Callable[[], bool]) -> list[float]:
         """The most CPU that the whole server spent during one request, and the longest time by the clock."""
@@ -90,6 +103,7 @@ class Bystander:
             before = cpu_s(), time.perf_counter()
             request()
             waits.append((cpu_s() - before[0], time.perf_counter() - before[1]))
+            time.sleep(0.05)
         return np.max(waits, axis=0).tolist()
 
 
@@ -100,7 +114,8 @@ def main() -> None:
         "10,000 of them, the largest batch": (lambda *on: upload(*on, jumping(10_000)), Bystander.fix),
         "200,000 fixes of backlog": (history, Bystander.fix),
         "an OSRM trace of 2,000 such jumps": (osrm, Bystander.trace),
-        "images of 24 megapixels, four at a time": (images, Bystander.fix),
+        "images of 24 megapixels, four at a time": (images, Bystander.image),
+        "bodies of 1 MiB that are slow to read": (hollow, Bystander.fix),
     }
     rows = []
     for name, (send, request) in cases.items():

@@ -117,6 +117,8 @@ def test_a_client_that_never_reads_is_closed(impatient):
     before = impatient.metric("whichroad_dropped_connections_total", reason="slow")
     with connect(impatient) as client:
         client.sendall(b"GET /static-offline-docs/swagger-ui-bundle.js HTTP/1.1\r\n\r\n" * 50)
+        time.sleep(0.5)
+        client.sendall(HEALTH + b"\r\n")  # a whole request, which must not stop the clock
         impatient.wait_for(
             lambda: impatient.metric("whichroad_dropped_connections_total", reason="slow") > before,
             "it to go",

@@ -104,7 +104,7 @@ class Connection(HttpToolsProtocol):
 
     def on_message_complete(self) -> None:
         self._head_bytes = 0
-        if not self.cycle.response_complete:
+        if not (self.cycle.response_complete or self.flow.write_paused):
             self._await_server()
         super().on_message_complete()
 

@@ -53,6 +53,18 @@ def test_a_vehicle_that_uploads_without_end_is_told_when_to_come_back(site):
     site.wait_for(lambda: refusals(site, "endless") == {("request", "over_limit"): 1}, "the count")
 
 
+@pytest.mark.parametrize(
+    ("path", "body", "named"),
+    [
+        ("/osmand", {"device_id": "hollow", "locations": [0] * 300_000}, "at most 20,000 locations"),
+        ("/match/v1/driving", {"coordinates": f"polyline({'_' * 8}?{'?' * 3})"}, "Coordinates must be"),
+    ],
+)
+def test_a_body_that_would_take_seconds_to_read_is_refused(site, path, body, named):
+    answer = site.api.post(path, json=body)
+    assert answer.status_code == 400 and named in answer.text
+
+
 def hanging_image(site, token, sent_bytes):
     client = socket.create_connection(("127.0.0.1", site.port), timeout=60)
     head = f"POST /v1/frames?time=1&token={token} HTTP/1.1\r\nContent-Length: {MAX_IMAGE_BYTES}\r\n\r\n"

@@ -31,7 +31,8 @@ _CHOICES = {  # the first is the default
 }
 _OTHERS = ("timestamps", "radiuses", "bearings", "annotations", "waypoints", "hints", "approaches", "token")
 _decode_object = msgspec.json.Decoder(dict[str, object]).decode
-_POLYLINE = re.compile(r"polyline(6?)\(([?-~]+)\)")
+# No coordinate takes over 7 characters, and decoding a longer number would take quadratic time.
+_POLYLINE = re.compile(r"polyline(6?)\(((?:[_-~]{0,6}[?-^])++)\)")
 
 
 class OsrmError(Exception):
@@ -104,7 +105,7 @@ def _waypoints(options: Mapping[str, str], count: int) -> Sequence[int]:
         raise OsrmError(
             "InvalidValue", "waypoints must be indexes that include the first and last coordinate"
         )
-    return chosen
+    return sorted(set(chosen))
 
 
 def _positions(text: str) -> tuple[Column, Column]:

@@ -12,6 +12,8 @@ from whichroad.errors import InputError
 from whichroad.ingest.tracks.options import SpeedUnit
 from whichroad.messages.times import parse_time
 
+MAX_LOCATIONS = 20_000  # more than a body has room for, unless they are hollow
+
 _FASTEST_MPS = 350
 _WIDEST_ACCURACY_M = 1e6
 _LATITUDE_OR_NMEA = re.compile(r"(?i)(latitude\w{0,9}|(?<![a-z])lat)': \W{0,3}\d|(rmc|gga),")
@@ -82,6 +84,8 @@ def from_client_json(body: bytes, now_ms: int) -> Report:
     if not locations and not is_heartbeat:
         raise LayoutError(_CLIENT_LAYOUT)
     locations = locations if isinstance(locations, list) and locations else [locations]
+    if len(locations) > MAX_LOCATIONS:
+        raise LayoutError(f"send at most {MAX_LOCATIONS:,} locations at a time")
     for location in locations:
         coords, time = _object(_object(location).get("coords")), _object(location).get("timestamp")
         is_read = coords.keys() >= {"latitude", "longitude"} and (time or len(locations) == 1)

@@ -71,7 +71,8 @@ class Uploads:
     frame_intake: Intake
     admission: Admission
     _images: Lines = field(default_factory=lambda: Lines(MAX_WAITING_IMAGES, "images"))
-    _shrinking: asyncio.Lock = field(default_factory=asyncio.Lock)  # a large image takes 200 MB to decode
+    # A large image takes 200 MB to decode. A vehicle holds one place at most, which leaves the other.
+    _shrinking: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
     _units: SenderUnits = field(default_factory=SenderUnits)
     _warned_ms: dict[str, int] = field(default_factory=dict)
 
