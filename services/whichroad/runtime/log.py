@@ -50,6 +50,7 @@ class Log:
         migrations = Migrations(Path(__file__).with_name("log_migrations"))
         self._database = open_database(path, "log", migrations.latest, migrations.sqlite_script)
         self.waiting_records: Counter[str] = Counter()  # by topic
+        self.taken_records: Counter[str] = Counter()  # since it was opened
         self.waiting_bytes = 0
         for topic, count, size in self._database.execute(
             "SELECT topic, sum(count), sum(length(records)) FROM chunks GROUP BY topic"
@@ -82,7 +83,9 @@ class Log:
             if sink:
                 self.waiting_records[sink.name] += len(records)
             if consumed:
-                self.waiting_records[consumed[0].name] -= sum(count for count, _ in trimmed)
+                taken = sum(count for count, _ in trimmed)
+                self.waiting_records[consumed[0].name] -= taken
+                self.taken_records[consumed[0].name] += taken
             self.waiting_bytes += sum(len(data) for _, data in chunks) - sum(size for _, size in trimmed)
 
     def read(self, topic: Topic) -> tuple[list[bytes], int]:

@@ -3,7 +3,7 @@
 import asyncio
 import socket
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 
 import numpy as np
 import pytest
@@ -98,7 +98,7 @@ def submitted(batches, role=Role.VEHICLE):
         async def store(*_):
             pass
 
-        intake, admission = Intake(store, {}), Admission(stores.kafka_room)
+        intake, admission = Intake(store, {}), Admission(lambda _: nullcontext())
         for count, rows in enumerate(batches):
             try:
                 await admission.submit(intake, rows, role)
@@ -150,6 +150,37 @@ def test_a_backlog_waits_outside_the_log_while_live_fixes_pass(tmp_path, monkeyp
 
     with closing(Log(tmp_path / "log.sqlite")) as log:
         assert asyncio.run(scenario(log)) == [PIECE_ROWS + 1, PIECE_ROWS + 1, PIECE_ROWS]
+
+
+def test_a_flood_of_images_leaves_few_in_front_of_anothers(tmp_path):
+    def image(vehicle, time_ms):
+        return Observations.of(1, vehicle=vehicle, time_ms=time_ms, view=View.FRAME, payload=[b"image"])
+
+    async def scenario(log):
+        intake, admission, waiting = Intake(stores.log_store(log)), Admission(stores.log_room(log)), []
+        flood = asyncio.gather(*(admission.submit(intake, image("flood", k), Role.VEHICLE) for k in range(9)))
+        await admission.submit(intake, image("other", 0), Role.VEHICLE)
+        while not flood.done():
+            await asyncio.sleep(0.05)
+            records, position = log.read(FRAMES)
+            waiting.append(len(records))
+            log.write("extractor", None, Step(None), consumed=(FRAMES, position))
+        await flood
+        return waiting
+
+    with closing(Log(tmp_path / "log.sqlite")) as log:
+        waiting = asyncio.run(scenario(log))
+    assert waiting[0] <= 4 and max(waiting[1:]) <= 2
+
+
+def test_on_kafka_a_backlog_keeps_a_pace():
+    async def scenario():
+        async with stores.kafka_room(Observations.of(PIECE_ROWS)):
+            pass
+
+    started_s = time.monotonic()
+    asyncio.run(scenario())
+    assert time.monotonic() - started_s > 0.9 * PIECE_ROWS / stores.KAFKA_BACKLOG_ROWS_PER_S
 
 
 def test_a_short_osrm_trace_passes_a_long_one(world):

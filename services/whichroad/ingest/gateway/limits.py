@@ -22,13 +22,18 @@ MAX_WAITING_BACKLOGS = 64  # requests of one vehicle
 
 _DAY_S = 86_400
 _LIVE_ROWS_PER_S = 100  # a vehicle that sends faster is sending a backlog
+_ROWS_PER_IMAGE = 500  # as describing one can take a quarter of a second
 _KM_PER_DEGREE = 111.2
 # So that a wild fix costs little, and live traffic can never use up the distance.
 _FASTEST_KM_PER_MS = 250 / 3_600_000
 _LONGEST_HOP_KM = 30
 
-# Holds back a piece of backlog, of so many rows, until the stages have room for it.
-Room = Callable[[int], AbstractAsyncContextManager[None]]
+# Holds back a piece of backlog until the stages have room for it.
+Room = Callable[[Observations], AbstractAsyncContextManager[None]]
+
+
+def count_images(rows: Observations) -> int:
+    return int(np.count_nonzero(rows.view == View.FRAME.value))
 
 
 class Bucket:
@@ -91,13 +96,13 @@ class Admission:
         vehicle, factor = rows.vehicle[0], 1 if role is Role.VEHICLE else TRUSTED_FACTOR
         if len(rows) <= PIECE_ROWS and not self._live.wait_s(vehicle) and vehicle not in self._backlogs:
             self._check(vehicle, factor)
-            self._live.spend(vehicle, len(rows))
+            self._live.spend(vehicle, len(rows) + _ROWS_PER_IMAGE * count_images(rows))
             return await self._store(intake, rows, factor)
         is_new = False
         async with self._backlogs.turn(vehicle):
             self._check(vehicle, factor)  # once, or the last pieces of a large request might never get in
             for piece in slices(rows, PIECE_ROWS):
-                async with self._room(len(piece)):
+                async with self._room(piece):
                     is_new |= await self._store(intake, piece, factor)
         return is_new
 
@@ -109,7 +114,7 @@ class Admission:
 
     async def _store(self, intake: Intake, rows: Observations, factor: int) -> bool:
         if is_new := await intake.submit(rows):  # an outage is not charged, nor a repeat that is known as one
-            images = int(np.count_nonzero(rows.view == View.FRAME.value))
+            images = count_images(rows)
             for unit, amount in (("observations", len(rows)), ("images", images), ("km", self._km(rows))):
                 self._daily[unit].spend(rows.vehicle[0], amount / factor)
         return is_new

@@ -8,10 +8,10 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 from whichroad.ingest.gateway.intake import Receipts, Store, StoreError, try_later
-from whichroad.ingest.gateway.limits import Room
+from whichroad.ingest.gateway.limits import Room, count_images
 from whichroad.messages.observations import Observations
 from whichroad.messages.stage import Step
-from whichroad.messages.topics import FRAMES, Topic
+from whichroad.messages.topics import DESCRIPTORS, FRAMES, Topic
 from whichroad.runtime.log import BUSY_RECORDS, Log
 
 if TYPE_CHECKING:
@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 OWNER = "gateway"  # of the receipts in the log
 MAX_BACKLOG_BYTES = 256 * 2**20
 KAFKA_BACKLOG_ROWS_PER_S = 5000  # for each vehicle; well within what one partition's stages take
+KAFKA_BACKLOG_IMAGES_PER_S = 3
 MAX_WAIT_FOR_ROOM_S = 10
+_LOOK_EVERY_S = 0.01
 
 log = logging.getLogger(__name__)
 
@@ -51,15 +53,32 @@ def kafka_store(publisher: "Publisher", topic: Topic) -> Store:
 
 
 def log_room(store: Log) -> Room:
-    """One piece at a time, and only while little is waiting, so that live fixes never queue behind much."""
+    """So that live data never queues behind much."""
     turn = asyncio.Lock()
 
     @asynccontextmanager
-    async def room(_: int) -> AsyncIterator[None]:
+    async def room_for_fixes() -> AsyncIterator[None]:
+        """One piece at a time, and only while little is waiting."""
+        async with turn:
+            while (
+                store.waiting_records[FRAMES.name] + store.waiting_records[DESCRIPTORS.name] >= BUSY_RECORDS
+            ):
+                await asyncio.sleep(_LOOK_EVERY_S)
+            yield
+
+    @asynccontextmanager
+    async def room_for_an_image() -> AsyncIterator[None]:
+        """Once those before it are described, however long the model takes."""
+        ahead = store.taken_records[FRAMES.name] + store.waiting_records[FRAMES.name]
+        while store.taken_records[FRAMES.name] < ahead and store.waiting_records[FRAMES.name]:
+            await asyncio.sleep(_LOOK_EVERY_S)
+        yield
+
+    @asynccontextmanager
+    async def room(rows: Observations) -> AsyncIterator[None]:
+        its_room = room_for_an_image if count_images(rows) else room_for_fixes
         try:
-            async with asyncio.timeout(MAX_WAIT_FOR_ROOM_S) as patience, turn:
-                while store.waiting_records[FRAMES.name] >= BUSY_RECORDS:
-                    await asyncio.sleep(0.01)
+            async with asyncio.timeout(MAX_WAIT_FOR_ROOM_S) as patience, its_room():
                 patience.reschedule(None)
                 yield
         except TimeoutError:
@@ -69,9 +88,9 @@ def log_room(store: Log) -> Room:
 
 
 @asynccontextmanager
-async def kafka_room(rows: int) -> AsyncIterator[None]:
+async def kafka_room(rows: Observations) -> AsyncIterator[None]:
     """A gateway cannot see how far behind the stages are, so it keeps a steady pace."""
     clock = asyncio.get_running_loop().time
-    due_s = clock() + rows / KAFKA_BACKLOG_ROWS_PER_S
+    due_s = clock() + len(rows) / KAFKA_BACKLOG_ROWS_PER_S + count_images(rows) / KAFKA_BACKLOG_IMAGES_PER_S
     yield
     await asyncio.sleep(due_s - clock())
