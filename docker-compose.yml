@@ -61,7 +61,6 @@ services:
     build:
       context: .
       dockerfile: deploy/Dockerfile
-      args: {EXTRAS: "${WHICHROAD_EXTRAS:-}"}
     pull_policy: build
     command: [service, gateway]
     ports: ["127.0.0.1:5055:5055"]

@@ -10,6 +10,7 @@ NAMES = (
     "cameras",
     "hard_cases",
     "scaling",
+    "models",
     "vision",
     "commands",
     "serving",

@@ -6,8 +6,9 @@ import polars as pl
 from benchmarks import simulated
 from benchmarks.matchers import ask_peer, map_file, match
 from benchmarks.measure import print_table
-from benchmarks.photos import EVERY_S, Album, fold_a_model, models_new_to_fold_b
+from benchmarks.photos import EVERY_S, Album
 from whichroad.api import Matcher
+from whichroad.models.files import SHIPPED, open_model
 from whichroad.roads import open_map
 
 SEEDS = (7, 8, 9, 10, 11)
@@ -15,8 +16,7 @@ LIVE_CELL, LIVE_WINDOW = (15, 10), 10
 
 
 def route_errors(road_map) -> None:
-    models = models_new_to_fold_b()
-    cameras = {name: (model, False) for name, model in models.items()} | {"lying": (fold_a_model(), True)}
+    cameras = {name: (open_model(name), False) for name in SHIPPED} | {"lying": (open_model("default"), True)}
     rows = [["GPS alone", *_errors(Matcher(road_map), None, lying=False)]]
     for name, (model, lying) in cameras.items():
         rows.append([name, *_errors(Matcher(road_map, model), Album.of(model, "B"), lying)])
@@ -45,11 +45,11 @@ def _errors(matcher: Matcher, album: Album | None, lying: bool) -> tuple[float, 
 
 def jams_and_tunnels(city: str) -> list[list[object]]:
     """Jams show dense traffic. Where the judge drops the fixes of a tunnel, views of one go on."""
-    model = fold_a_model()
+    model = open_model("default")
     album, matcher, rows = Album.of(model, "B"), Matcher(map_file(city), model), []
     jammed = (pl.col("scenario") == "mw_jam") & (pl.col("class") == "motorway")
     gaps = pl.col("time").diff().over("vehicle") > EVERY_S
-    for name, seen in (("GPS alone", False), ("research, fold A", True)):
+    for name, seen in (("GPS alone", False), ("default", True)):
         jams, tunnels = [], []
         for seed in SEEDS:
             cell = simulated.Drives(city, seed, 30, 10)

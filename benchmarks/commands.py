@@ -91,7 +91,7 @@ def main() -> None:
             babel = ["-t", "-i", "gpx", "-f", gpx_of(count), "-o", "unicsv", "-F", "-"]
             timed("GPSBabel", f"{count:,} rows", *babel, program=["gpsbabel"])
         for minutes in (1, 10):
-            timed("`match` on video", f"{minutes} min of 1080p", *match, footage_of(minutes))
+            timed("`match` on video", f"{minutes} min of 1080p", *match, footage_of(minutes), "-m", "paper")
             timed(
                 "decoding it alone",
                 f"{minutes} min of 1080p",
@@ -103,7 +103,7 @@ def main() -> None:
         for count in (300, 3000):
             images = labelled(count, folder)
             for command in ("describe", "classify", "evaluate"):
-                timed(f"`{command}`", f"{count:,} images", command, images)
+                timed(f"`{command}`", f"{count:,} images", command, images, "--model", "paper")
             timed("`train`", f"{count:,} images", "train", images, "--out", folder / "model.npz")
         timed("`train`", "30,000 images", "train", labelled(30_000, folder), "--out", folder / "model.npz")
 

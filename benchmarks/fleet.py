@@ -18,7 +18,7 @@ def fleet(vehicles: int, fixes: int) -> Observations:
         simulated.Drives("porto", seed, 15, 10).truth.with_columns(pl.col("vehicle") + f"-{seed}")
         for seed in (7, 8, 9)
     )
-    views = Album.of(open_model("default"), "B").views(drives, 1)
+    views = Album.of(open_model("paper"), "B").views(drives, 1)
     has_room = pl.col("time").shift(-fixes).over("vehicle") == pl.col("time") + 10 * fixes
     starts = np.random.default_rng(1).choice(
         drives.select(has_room).to_series().arg_true().to_numpy(), vehicles

@@ -35,19 +35,12 @@ def scenes(*conditions: str) -> list[Example]:
 
 
 @cache
-def fold_a_model(descriptor: str = "gist-sfv") -> Model:
+def fold_a_model() -> Model:
     """Codebook, classifier and calibration all from fold A."""
-    path = kept(f"fold-a-{descriptor}.npz")
+    path = kept("fold-a-gist-sfv.npz")
     if not path.exists():
-        path.write_bytes(train(scenes("fold=A"), Recipe(descriptor, augment=1)).to_bytes())
+        path.write_bytes(train(scenes("fold=A"), Recipe(augment=1)).to_bytes())
     return open_model(path)
-
-
-def models_new_to_fold_b() -> dict[str, Model]:
-    """The `research` models saw fold B, so their recipes are fitted on fold A instead."""
-    models = {name: open_model(name) for name in ("default", "default-mobilenet")}
-    models |= {"research, fold A": fold_a_model(), "research-mobilenet, fold A": fold_a_model("mobilenet")}
-    return models
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,7 @@
-"""Descriptors, the classifier, the shipped models and `learn`."""
+"""The paper's descriptor and classifier against their peers, and `learn`."""
 
 import tempfile
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -14,7 +13,7 @@ from benchmarks import simulated
 from benchmarks.judge.files import data_folder
 from benchmarks.matchers import map_file
 from benchmarks.measure import WHICHROAD, cpu_seconds, print_table, run_command
-from benchmarks.photos import Album, fold_a_model, models_new_to_fold_b, scenes
+from benchmarks.photos import Album, fold_a_model, scenes
 from benchmarks.plain_descriptor import plain_descriptor
 from whichroad.api import describe
 from whichroad.models.files import open_model
@@ -24,12 +23,11 @@ from whichroad.training.evaluation import evaluate
 from whichroad.training.fitting import fit_classifier
 from whichroad.training.learning import errors_of
 from whichroad.training.metrics import mean_of_known
-from whichroad.training.shipped import SHIPMENTS
 from whichroad.training.trainer import Recipe, train
 
 
 def speed() -> None:
-    examples, model = scenes("source=bdd100k", "fold=B"), open_model("default")
+    examples, model = scenes("source=bdd100k", "fold=B"), open_model("paper")
     frames = [cv2.resize(cv2.imread(str(it.path), cv2.IMREAD_GRAYSCALE), (640, 480)) for it in examples[:60]]
     full, small = plain_descriptor(480, 640, 8, 256), plain_descriptor(240, 240, 4, 128)
     ways = {
@@ -65,26 +63,6 @@ def speed() -> None:
     )
 
 
-def shipped_models() -> None:
-    models = models_new_to_fold_b()
-    for name in ("default", "default-mobilenet"):
-        plain = replace(SHIPMENTS[name], recipe=replace(SHIPMENTS[name].recipe, augment=0))
-        models[f"{name}, not augmented"] = plain.build(data_folder() / "scenes/labels.csv")
-    classes, rows = fold_a_model().classes, []
-    for name, model in models.items():
-        result = evaluate(model, scenes("source=bdd100k", "fold=B"))
-        by_class = dict(zip(model.classes, result.precisions.round(1).tolist(), strict=True))
-        rows.append(
-            [
-                name,
-                *(by_class.get(it, "") for it in classes),
-                mean_of_known(result.precisions),
-                result.accuracy,
-            ]
-        )
-    print_table("AP (%) on BDD100K, fold B", ["model", *classes, "mean", "accuracy"], rows)
-
-
 def eight_scenes() -> None:
     labels = data_folder() / "eight-scenes/labels.csv"
     known, unseen = (read_examples(labels, [f"split={part}"]) for part in ("train", "test"))
@@ -96,7 +74,7 @@ def eight_scenes() -> None:
 
 
 def learning(folder: Path) -> None:
-    current, drives = open_model("default"), [simulated.Drives("porto", seed, 15, 10) for seed in (7, 8)]
+    current, drives = open_model("paper"), [simulated.Drives("porto", seed, 15, 10) for seed in (7, 8)]
     truth = pl.concat(it.truth.with_columns(pl.col("vehicle") + f"-{it.seed}") for it in drives)
     views = Album.of(current, "A").views(truth, 1)
     codes = pl.Series([code.tobytes().hex() for code in views.codes])
@@ -116,7 +94,6 @@ def learning(folder: Path) -> None:
 
 def main() -> None:
     speed()
-    shipped_models()
     eight_scenes()
     with tempfile.TemporaryDirectory() as folder:
         learning(Path(folder))

@@ -5,10 +5,8 @@ RUN apt-get update \
     && apt-get install --yes --no-install-recommends libexpat1 \
     && rm -r /var/lib/apt/lists/*
 
-# --build-arg EXTRAS='[mobilenet]' adds the network descriptor.
-ARG EXTRAS=""
 COPY . /source
-RUN pip install --no-cache-dir "/source${EXTRAS}" \
+RUN pip install --no-cache-dir /source \
     && rm -r /source \
     && whichroad simulate --out /opt/demo \
     && useradd --uid 10001 --no-create-home whichroad \
@@ -18,7 +16,7 @@ RUN pip install --no-cache-dir "/source${EXTRAS}" \
 # out of /cache, where a volume would hide them.
 RUN export WHICHROAD_CACHE=/opt/precompiled \
     && whichroad demo --out /tmp/demo \
-    && python -c "import numpy, whichroad.api as api; api.describe([numpy.tri(240, dtype='uint8') * 200])" \
+    && python -c "import numpy, whichroad.api as api; api.describe([numpy.tri(240, dtype='uint8') * 200], 'paper')" \
     && NUMBA_CPU_NAME=generic whichroad demo --out /tmp/demo \
     && rm -r /tmp/demo /opt/precompiled/maps
 

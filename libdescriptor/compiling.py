@@ -8,7 +8,6 @@ import hashlib
 import os
 import pickle
 import sys
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,7 +20,7 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
-from libdescriptor.cache import cache_folder
+from libdescriptor.cache import cache_folder, write_whole
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -72,7 +71,8 @@ class _CheckedCache(NullCache):
         if not cres.library.has_dynamic_globals:  # or the code would hold this process's addresses
             path = self._path(cache_folder(), sig, cres.codegen.magic_tuple())
             with suppress(OSError):  # a full or read-only disk costs a compilation at each start, no more
-                _write_checked(path, dumps(cres._reduce()))  # type: ignore[no-untyped-call]
+                code = dumps(cres._reduce())  # type: ignore[no-untyped-call]
+                write_whole(path, _checksum(path, code) + code)
 
     def _candidates(self, signature: Any, codegen: Any) -> Iterator[Path]:
         triple, *this_cpu = codegen.magic_tuple()
@@ -98,13 +98,3 @@ def _read_checked(path: Path) -> bytes | None:
         return None
     code = data[_CHECKSUM_BYTES:]
     return code if data[:_CHECKSUM_BYTES] == _checksum(path, code) else None
-
-
-def _write_checked(path: Path, code: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}")
-    try:
-        draft.write_bytes(_checksum(path, code) + code)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

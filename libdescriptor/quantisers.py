@@ -84,6 +84,8 @@ def pack(indices: Codes, bits: int) -> Codes:
 
 
 def unpack(codes: Codes, bits: int, count: int) -> Codes:
+    if bits == 8:
+        return codes
     byte, bit = np.divmod(np.arange(count) * bits, 8)
     # An index spans at most two bytes. Working down the columns lets NumPy move whole rows.
     pairs = codes.T.astype(np.uint16, order="C") << 8

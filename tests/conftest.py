@@ -18,10 +18,18 @@ pytest_plugins = [
     "tests.support.kubernetes",
 ]
 
+# A frame costs `default` fifty times as much. Tests that need it name it, or take the fixture `no_model_set`.
+os.environ["WHICHROAD_MODEL"] = "paper"
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def no_model_set(monkeypatch):
+    monkeypatch.delenv("WHICHROAD_MODEL")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,24 +1,15 @@
 """MobileNetV4-Conv-Small without its head, built from timm's weights and run by onnxruntime."""
 
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
-from libdescriptor.errors import UnavailableError
 from libdescriptor.frames import Image
-from libdescriptor.stored import Arrays, Floats
-from libdescriptor.weights import read_weights
-
-try:
-    import onnxruntime
-    import safetensors.numpy
-    from onnx import TensorProto, helper, numpy_helper
-except ImportError as error:
-    raise UnavailableError(
-        f"the mobilenet descriptor needs {error.name}; install whichroad[mobilenet]"
-    ) from None
+from libdescriptor.networks import Graph, Network, converted
+from libdescriptor.stored import Floats
+from libdescriptor.weights import find_weights
 
 _CHANNELS = 960
 _STAGE_BLOCKS = (2, 2, 6, 6, 1)
@@ -35,7 +26,7 @@ class MobileNet:
     sha256: str = "7a7102ec18f62bbfb555b6fe829bbb5af749516b84174926c29ffdfdfc03aec4"
 
     def __post_init__(self) -> None:
-        _session(self.repository, self.sha256)  # missing weights should stop a service as it starts
+        _ = self._network  # missing weights are reported once, and not as the fault of each image
 
     @property
     def size(self) -> int:
@@ -47,37 +38,29 @@ class MobileNet:
 
     def activations(self, rgb: Image) -> Floats:
         planes = (rgb.transpose(2, 0, 1).astype(np.float32, order="C") - _IMAGENET_MEAN) / _IMAGENET_DEVIATION
-        (means,) = _session(self.repository, self.sha256).run(None, {"image": planes[None]})
-        return np.asarray(means).ravel()
+        return self._network(planes[None]).ravel()
+
+    @cached_property
+    def _network(self) -> Network:
+        return converted(self.sha256, lambda: _Layers(find_weights(self.repository, self.sha256)).model())
 
 
-@cache
-def _session(repository: str, sha256: str) -> Any:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # services scale by process, and threads would spin between frames
-    model = _Graph(safetensors.numpy.load(read_weights(repository, sha256))).model()
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-
-
-class _Graph:
+class _Layers:
     """Each method adds operators and returns the name of their output."""
 
-    def __init__(self, weights: Arrays) -> None:
-        self._weights = weights
-        self._nodes: list[Any] = []
-        self._constants: list[Any] = []
+    def __init__(self, weights: Path) -> None:
+        from safetensors.numpy import load_file
+
+        self._weights = load_file(weights)
+        self._graph = Graph(1, 3, "height", "width")
 
     def model(self) -> bytes:
-        flow = self._convolution("image", "conv_stem", "bn1", stride=2)
+        flow = self._convolution("input", "conv_stem", "bn1", stride=2)
         for stage, blocks in enumerate(_STAGE_BLOCKS):
             for block in range(blocks):
                 halves = block == 0 and stage < len(_STAGE_BLOCKS) - 1
                 flow = self._block(flow, f"blocks.{stage}.{block}", stride=2 if halves else 1)
-        image = helper.make_tensor_value_info("image", TensorProto.FLOAT, [1, 3, "height", "width"])
-        means = helper.make_tensor_value_info(self._add("GlobalAveragePool", flow), TensorProto.FLOAT, None)
-        graph = helper.make_graph(self._nodes, "mobilenet", [image], [means], self._constants)
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-        return bytes(model.SerializeToString())
+        return self._graph.finish(self._graph.add("GlobalAveragePool", flow))
 
     def _block(self, source: str, name: str, stride: int) -> str:
         """A plain convolution, or an inverted bottleneck with the depthwise steps that it has weights for."""
@@ -88,7 +71,7 @@ class _Graph:
         for step, step_stride, relu in steps:
             if f"{name}.{step}.conv.weight" in self._weights:
                 flow = self._convolution(flow, f"{name}.{step}.conv", f"{name}.{step}.bn", step_stride, relu)
-        return self._add("Add", flow, source) if stride == 1 else flow
+        return self._graph.add("Add", flow, source) if stride == 1 else flow
 
     def _convolution(self, source: str, name: str, norm: str, stride: int, relu: bool = True) -> str:
         """The convolution `name`, with the batch normalisation `norm` folded into its weights."""
@@ -97,14 +80,8 @@ class _Graph:
             self._weights[f"{norm}.{what}"] for what in ("weight", "bias", "running_mean", "running_var")
         )
         gain = gain / np.sqrt(variance + _BATCH_NORM_EPSILON)
-        self._constants.append(numpy_helper.from_array(kernel * gain[:, None, None, None], name))
-        self._constants.append(numpy_helper.from_array(bias - mean * gain, norm))
+        folded = kernel * gain[:, None, None, None], bias - mean * gain
         groups = len(kernel) if kernel.shape[1] == 1 else 1
         padding = [kernel.shape[2] // 2] * 4
-        flow = self._add("Conv", source, name, norm, strides=[stride] * 2, pads=padding, group=groups)
-        return self._add("Relu", flow) if relu else flow
-
-    def _add(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        output = f"{operator}{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, inputs, [output], **attributes))
-        return output
+        flow = self._graph.add("Conv", source, *folded, strides=[stride] * 2, pads=padding, group=groups)
+        return self._graph.add("Relu", flow) if relu else flow

@@ -62,7 +62,9 @@ def test_the_spool_keeps_the_newest_within_its_bound(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_thin_install_runs_the_agent_in_under_250_mb(site, drive, tmp_path, wheel, new_environment):
+def test_the_thin_install_runs_the_agent_in_under_250_mb(
+    site, drive, tmp_path, wheel, new_environment, no_model_set
+):
     programs = new_environment(["-r", "deploy/requirements-vehicle.txt"], ["--no-deps", wheel])
     assert subprocess.run([programs / "python", "-c", "import sklearn"], capture_output=True).returncode
     thin = agent(

@@ -135,10 +135,10 @@ def test_one_vehicle_that_always_fails_stops_no_other(services, tmp_path):
 
 
 def test_models_roll_forward_and_back_and_outlive_a_flush_and_a_crash(services, redis_url, tmp_path):
-    default, research = open_model("default"), open_model("research")
+    default, mobilenet = open_model("default"), open_model("default-mobilenet")
     newer, path = variant(tmp_path, new_codebook=False)
     cluster, cache = services.cluster, redis.Redis.from_url(redis_url)
-    classifier = services.start("classifier", WHICHROAD_KAFKA_SESSION_S="3").wait_ready()
+    classifier = services.start("classifier", "-m", "default", WHICHROAD_KAFKA_SESSION_S="3").wait_ready()
 
     def is_in_force(model):
         return classifier.metric("whichroad_model_info", codebook=model.codebook.id, model=model.id)
@@ -155,7 +155,7 @@ def test_models_roll_forward_and_back_and_outlive_a_flush_and_a_crash(services, 
     assert model_that_answers(cluster, described(default)) == default.id
     activate(newer.id, newer)
     assert model_that_answers(cluster, described(default)) == newer.id
-    assert model_that_answers(cluster, described(research)) == research.id
+    assert model_that_answers(cluster, described(mobilenet)) == mobilenet.id
 
     key = f"{cluster.prefix}model:{newer.id}"
     for lose in (flush, lambda: cache.delete(key)):  # the second as Redis does when it is short of memory
@@ -174,7 +174,7 @@ def test_models_roll_forward_and_back_and_outlive_a_flush_and_a_crash(services, 
 def test_a_model_that_does_not_match_its_hash_is_refused(services, redis_url):
     model_id = services.run("model", "publish", "default").stdout.strip()
     key = f"{services.cluster.prefix}model:{model_id}"
-    redis.Redis.from_url(redis_url).set(key, open_model("research").to_bytes())
+    redis.Redis.from_url(redis_url).set(key, open_model("default-mobilenet").to_bytes())
     assert "does not match its hash" in services.run("model", "activate", model_id, check=False).stderr
 
 

@@ -42,7 +42,9 @@ def test_match_gives_the_same_routes_and_needs_no_compilation(cpu, in_image, fle
         fleet.track.parent.chmod(0o755)  # for the image's user
         more = [f"--volume={it}:{it}:ro" for it in folders] + [f"--volume={tmp_path}:/out"]
         more += ["--env=NUMBA_CPU_FEATURES=-fma"] * (cpu == "another")
-        in_image("whichroad", "match", fleet.map, fleet.track, "--out", f"/out/{number}", more=more)
+        in_image(
+            "whichroad", "match", fleet.map, fleet.track, "--out", f"/out/{number}", "-m", "paper", more=more
+        )
         fleet.assert_same_results(tmp_path / str(number))
     compiled = in_image("find", "/cache", "-name", "*.bin")
     assert "take_turns" not in compiled and bool(compiled) == (cpu == "another")

@@ -36,6 +36,7 @@ def test_demo_classify_match_and_serve(python, libraries, wheel, new_environment
     assert "With camera" in output_of(whichroad, "demo", cwd=tmp_path)
     assert "Usage" in output_of(whichroad, "service", "archive", "--help")
     assert output_of(whichroad, "classify", *PHOTOS) == run("classify", *PHOTOS).stdout
+    assert output_of(whichroad, "classify", *PHOTOS, "--model", "default").count(",unknown,") == len(PHOTOS)
     for fleet in fleets:
         output_of(whichroad, "match", fleet.map, fleet.track, "--out", tmp_path / "out")
         fleet.assert_same_results(tmp_path / "out")
@@ -59,7 +60,7 @@ def test_demo_classify_match_and_serve(python, libraries, wheel, new_environment
 def test_all_other_tests_pass_on_the_oldest_libraries(new_environment, tmp_path):
     tools = ["hypothesis", "playwright", "pytest", "pyyaml", "uv"]
     python = conda_environment("python=3.11") / "bin/python"
-    installs = [*OLDEST, "--extra", "mobilenet"], tools, ["--no-deps", "--editable", "."]
+    installs = OLDEST, tools, ["--no-deps", "--editable", "."]
     pytest_there = [new_environment(*installs, python=python) / "pytest", f"--basetemp={tmp_path}/tests"]
     output_of(*pytest_there, "--quiet", "--ignore=tests/install")
     output_of(*pytest_there, "--quiet", "-m", "slow", "tests/libdescriptor")

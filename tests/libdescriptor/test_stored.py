@@ -16,12 +16,12 @@ from libdescriptor.projection import Standardisation
 from libdescriptor.stored import to_arrays
 from tests.support.fleet import PHOTOS
 from whichroad.errors import InputError
-from whichroad.models.files import model_file, open_model
+from whichroad.models.files import SHIPPED_FOLDER, model_file, open_model
 from whichroad.stages.classifier.forest import Forest
 from whichroad.stages.classifier.model import Model
 
 CHANGES = {
-    "one value": lambda array: np.asarray(array.flat[0]),
+    "one value": lambda array: np.resize(array, ()),
     "empty": lambda array: np.atleast_1d(array)[:0],
     "a row short": lambda array: np.atleast_1d(array)[1:],
     "flat": lambda array: array.reshape(-1),
@@ -43,10 +43,10 @@ def with_a_forest(model):
     return replace(model, classifier=replace(model.classifier, scorer=leaf))
 
 
-@pytest.mark.parametrize("name", ["default", "default-mobilenet", "forest"])
+@pytest.mark.parametrize("name", ["default", "paper", "forest"])
 def test_any_wrong_array_is_refused_in_words(name):
     """Any other exception fails this. What loads all the same must at least classify."""
-    arrays = to_arrays(with_a_forest(open_model("default")) if name == "forest" else open_model(name))
+    arrays = to_arrays(with_a_forest(open_model("paper")) if name == "forest" else open_model(name))
     for key in arrays:
         others = {other: it for other, it in arrays.items() if other != key}
         for changed in (others, *(others | {key: change(arrays[key])} for change in CHANGES.values())):
@@ -57,7 +57,7 @@ def test_any_wrong_array_is_refused_in_words(name):
 
 
 def test_a_changed_byte_is_refused_or_changes_nothing():
-    model, chance = open_model("default"), random.Random(1)
+    model, chance = open_model("paper"), random.Random(1)
     data = model.to_bytes()
     for _ in range(200):
         changed = bytearray(data)
@@ -69,12 +69,12 @@ def test_a_changed_byte_is_refused_or_changes_nothing():
 @pytest.mark.parametrize("gamma", [np.nan, np.inf, -1.0])
 def test_a_number_that_would_blind_the_classifier_is_refused(gamma):
     with pytest.raises(DescriptorError, match="inconsistent"):
-        Model.from_bytes(saved(to_arrays(open_model("default")) | {"classifier/scorer/gamma": gamma}))
+        Model.from_bytes(saved(to_arrays(open_model("paper")) | {"classifier/scorer/gamma": gamma}))
 
 
 @pytest.mark.parametrize("change", [{"modules": ["gist", "future"]}, {"0/kind": "Future"}, {"0/side": 7}])
 def test_a_descriptor_that_this_build_lacks_is_not_blamed_on_the_image(change):
-    pooling = open_model("default").codebook.pooling | {key: np.asarray(it) for key, it in change.items()}
+    pooling = open_model("paper").codebook.pooling | {key: np.asarray(it) for key, it in change.items()}
     with pytest.raises(UnavailableError, match="upgrade"):
         Pooler.from_arrays(pooling)
 
@@ -95,4 +95,4 @@ def test_a_fault_of_ours_is_not_blamed_on_the_file(record, fault, monkeypatch):
 
     monkeypatch.setattr(record, "__post_init__", broken)
     with pytest.raises(fault, match="ours"):
-        open_model("default").codebook.describe(PHOTOS[0].read_bytes())
+        open_model(SHIPPED_FOLDER / "paper.npz").codebook.describe(PHOTOS[0].read_bytes())

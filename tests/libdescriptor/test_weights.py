@@ -1,7 +1,7 @@
 import pytest
 
 from libdescriptor.errors import UnavailableError
-from libdescriptor.weights import read_weights
+from libdescriptor.weights import find_weights
 
 
 @pytest.mark.parametrize(("content", "cause"), [(None, "cannot read"), (b"other weights", "checksum")])
@@ -10,4 +10,4 @@ def test_a_folder_without_the_right_weights_is_refused(tmp_path, monkeypatch, co
     if content:
         (tmp_path / "model.safetensors").write_bytes(content)
     with pytest.raises(UnavailableError, match=cause):
-        read_weights("some/network", "0" * 64)
+        find_weights("some/network", "0" * 64)

@@ -63,11 +63,8 @@ class Podman:
 
     def build(self, service):
         build = service["build"]
-        arguments = [f"--build-arg={name}={value}" for name, value in build["args"].items()]
         file = Path(build["context"], build["dockerfile"])
-        self(
-            "build", "--network=host", *arguments, "--file", file, "--tag", service["image"], build["context"]
-        )
+        self("build", "--network=host", "--file", file, "--tag", service["image"], build["context"])
 
     def flags_of(self, service):
         """`podman run` and its flags for a service of the compose file, up to the image's name."""

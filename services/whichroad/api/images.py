@@ -13,7 +13,7 @@ from libdescriptor.errors import DescriptorError
 from libdescriptor.quantisers import Codes
 from whichroad.errors import InputError
 from whichroad.messages.observations import UNKNOWN_SCENE
-from whichroad.models.files import open_model
+from whichroad.models.files import open_model, shipped_reader
 from whichroad.stages.classifier.model import Model
 
 Picture = str | PathLike[str] | bytes | NDArray[np.uint8]
@@ -67,9 +67,17 @@ def describe(images: Iterable[Picture | None], model: ModelChoice = "default") -
 
 def classify(images: Descriptors | Iterable[Picture | None], model: ModelChoice = "default") -> Scenes:
     """Probabilities are as if every class were equally common."""
-    model = model_of(model)
-    descriptors = images if isinstance(images, Descriptors) else describe(images, model)
-    return Scenes(model.classes, np.exp(model.classify(descriptors.read_by(model))))
+    model, codes = codes_of(images, model)
+    return Scenes(model.classes, np.exp(model.classify(codes)))
+
+
+def codes_of(images: Descriptors | Iterable[Picture | None], choice: ModelChoice) -> tuple[Model, Codes]:
+    """The codes, and the model to read them. For descriptors, "default" is the shipped one that can."""
+    if not isinstance(images, Descriptors):
+        model = model_of(choice)
+        return model, describe(images, model).codes
+    model = (shipped_reader(images.codebook) if choice == "default" else None) or model_of(choice)
+    return model, images.read_by(model)
 
 
 def model_of(choice: ModelChoice) -> Model:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from whichroad.api.images import Descriptors, ModelChoice, Picture, describe, model_of
+from whichroad.api.images import Descriptors, ModelChoice, Picture, codes_of, model_of
 from whichroad.errors import InputError
 from whichroad.ingest.tracks.row_order import own_times
 from whichroad.messages.observations import SCENE_LABELS, Kind, Observations, View
@@ -103,9 +103,10 @@ class Matcher:
         return Match(_in_words({"vehicle": rows.vehicle} | vars(fixes)), routes)
 
     def _with_scenes(self, rows: Observations, views: Descriptors | Iterable[Picture | None]) -> Observations:
-        model = self._model = model_of(self._model)
+        if self._model != "default":  # which may stand for another shipped model in each call
+            self._model = model_of(self._model)
+        model, codes = codes_of(views, self._model)
         require_scenes(model)
-        codes = (views if isinstance(views, Descriptors) else describe(views, model)).read_by(model)
         if len(codes) != len(rows):
             raise InputError(
                 f"{len(codes):,} views for {len(rows):,} times; give None where there is no image"

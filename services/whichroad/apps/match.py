@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,10 +16,12 @@ from whichroad.roads import RoadMap
 from whichroad.stages.reconciler import Reconciler
 
 Camera = Mapping[str, Stage[Observations, Observations]]  # as `camera_stages` gives them
+Refining = list[Future[Step[Observations]]]  # the pieces of one batch, on their way through those stages
 
 # Reading runs this far ahead of matching, so that several long tracks can be matched at once.
 _ROWS_AHEAD = 400_000
-_ROWS_PER_FRAME = 200  # by memory
+_ROWS_PER_FRAME = 1000
+_FRAMES_A_TASK = 4  # few, so that a short clip uses every core, and Ctrl-C waits for little
 
 
 def routes_of(
@@ -30,19 +33,24 @@ def routes_of(
     vehicle is matched on one, which has a reconciler of its own.
     """
     batches = iter(batches)
-    matchers = [_MatchingThread(road_map)]
+    matchers = [_MatchingThread(road_map) for _ in range(threads)]
     vehicle = None
-    # The first batch stays on this thread: a short job needs no other, and Ctrl-C can stop a compilation.
-    for batch in batches:
-        yield matchers[0].match(refined(batch, camera))
-        if threads > 1:
-            vehicle = batch.vehicle[-1]
-            break
-    matchers += [_MatchingThread(road_map) for _ in range(threads - 1)]
     with ExitStack() as stack:
         pool = ThreadPoolExecutor(threads)
-        for executor in (pool, *(matcher.thread for matcher in matchers)):
+        for executor in (*(matcher.thread for matcher in matchers), pool):  # they stop in reverse order
             stack.callback(executor.shutdown, cancel_futures=True)
+
+        def refine(batch: Observations) -> Refining:
+            cuts = np.flatnonzero(batch.view == View.FRAME)[_FRAMES_A_TASK::_FRAMES_A_TASK].tolist()
+            pieces = pairwise([0, *cuts, len(batch)])
+            return [pool.submit(refined, batch[first:stop], camera) for first, stop in pieces]
+
+        # The first batch is matched on this thread, where Ctrl-C can stop a compilation.
+        for batch in batches:
+            yield matchers[0].match(refine(batch))
+            if threads > 1:
+                vehicle = batch.vehicle[-1]
+                break
         matcher = matchers[0]
         waiting: deque[tuple[Future[Step[Routes]], int]] = deque()
         for batch in batches:
@@ -51,7 +59,7 @@ def routes_of(
                     matcher = min(matchers, key=_MatchingThread.backlog)
                 vehicle = part.vehicle[-1]
                 weight = len(part) + _ROWS_PER_FRAME * int(np.count_nonzero(part.view == View.FRAME))
-                waiting.append((matcher.submit(pool.submit(refined, part, camera), len(part)), weight))
+                waiting.append((matcher.submit(refine(part), len(part)), weight))
             while waiting and (waiting[0][0].done() or sum(weight for _, weight in waiting) > _ROWS_AHEAD):
                 yield waiting.popleft()[0].result()
         while waiting:
@@ -68,18 +76,19 @@ class _MatchingThread:
     def backlog(self) -> int:
         return self._rows_given - self._rows_done
 
-    def submit(self, refining: Future[Step[Observations]], rows: int) -> Future[Step[Routes]]:
+    def submit(self, refining: Refining, rows: int) -> Future[Step[Routes]]:
         self._rows_given += rows
-        return self.thread.submit(self._match_when_refined, refining)
+        return self.thread.submit(self._match_backlog, refining, rows)
 
-    def match(self, described: Step[Observations]) -> Step[Routes]:
-        step = self._reconciler()(described.output, self._state)
+    def match(self, refining: Refining) -> Step[Routes]:
+        pieces = [piece.result() for piece in refining]
+        step = self._reconciler()(Observations.concat([piece.output for piece in pieces]), self._state)
         step.apply_to(self._state)
-        return Step(step.output, rejects=[*described.rejects, *step.rejects])
+        return Step(step.output, rejects=[reject for it in (*pieces, step) for reject in it.rejects])
 
-    def _match_when_refined(self, refining: Future[Step[Observations]]) -> Step[Routes]:
-        step = self.match(refining.result())
-        self._rows_done += len(refining.result().output)
+    def _match_backlog(self, refining: Refining, rows: int) -> Step[Routes]:
+        step = self.match(refining)
+        self._rows_done += rows
         return step
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from threading import Event
 
 from whichroad.apps.site import Site, announce
-from whichroad.apps.stages import camera_stages, live_reconciler
+from whichroad.apps.stages import CAMERA_STAGES, live_camera_stage, live_reconciler
 from whichroad.archive import refusals
 from whichroad.archive.repairs import Repairer
 from whichroad.archive.store import Archive, Retention
@@ -52,7 +52,8 @@ def run_everything(
         closing(Archive(site.data / "archive.sqlite", retention or Retention())) as archive,
     ):
         road_map = open_map(map_file)
-        stages = camera_stages(lookup := lookup_of(*models.values()))
+        lookup = lookup_of(*models.values())
+        stages = {name: live_camera_stage(name)(lookup) for name in CAMERA_STAGES}
         stages |= {"reconciler": live_reconciler(road_map, quiet_s), "archive": archive}
         engine = LocalStages(log, {service: stages[service.name] for service in SERVICES})
         intake = Intake(log_store(log), log.state(OWNER))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from threading import Event
 from typing import Any
 
-from whichroad.apps.stages import CAMERA_STAGES
+from whichroad.apps.stages import live_camera_stage
 from whichroad.messages.stage import Stage
 from whichroad.messages.topics import SERVICES
 from whichroad.runtime.breaker import Breaker
@@ -47,7 +47,7 @@ class Replica:
         models.seed(own_models(model))
         models.first_sync()
         with in_background(lambda stop: models.keep_syncing(name, stop)):
-            self.run(name, lambda: CachedStage(CAMERA_STAGES[name].build, models))
+            self.run(name, lambda: CachedStage(live_camera_stage(name), models))
 
     def consume(self, name: str, load: Load, stop: Event) -> None:
         """`load` comes before joining the group, so that no partition waits for a map or a compilation."""

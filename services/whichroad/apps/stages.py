@@ -60,5 +60,13 @@ CAMERA_STAGES = {
 }
 
 
+def live_camera_stage(name: str) -> Callable[[ModelLookup], Stage[Any, Any]]:
+    """As in the table, but weights are fetched in the background while the frames that need them wait."""
+    from whichroad.models.fetching import Fetcher
+
+    build, fetcher = CAMERA_STAGES[name].build, Fetcher()
+    return (lambda models: build(fetcher.when_ready(models))) if name == "extractor" else build
+
+
 def camera_stages(models: ModelLookup) -> dict[str, Stage[Any, Any]]:
     return {name: stage.build(models) for name, stage in CAMERA_STAGES.items()}

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from whichroad.cli.options import Model, milliseconds
+from whichroad.cli.options import milliseconds
 from whichroad.runtime.process import keep_to_one_thread, start_logging, stop_on_signals
 
 
@@ -20,7 +20,17 @@ def agent(
         str, _option("gps", "gpsd, tcp://HOST:PORT, a serial device, an NMEA file or -.")
     ] = "gpsd",
     camera: Annotated[str | None, _option("camera", "A device, an RTSP URL or a video file.")] = None,
-    model: Model = "default",
+    model: Annotated[
+        str | None,
+        typer.Option(
+            "--model",
+            "-m",
+            envvar="WHICHROAD_MODEL",
+            metavar="M",
+            help="A shipped model's name, or a file.",
+            show_default="default-mobilenet, or paper if its weights cannot be had",
+        ),
+    ] = None,
     vehicle: Annotated[str, _option("vehicle", "Needed only with a fleet's or the operator's token.")] = "",
     interval: Annotated[float, _option("interval", "Seconds between observations.", min=0.1, max=600)] = 2,
     send_every: Annotated[float, _option("send-every", "Seconds between uploads.", min=0.1)] = 10,
@@ -41,14 +51,15 @@ def agent(
 
     from whichroad.agent import moments
     from whichroad.agent.cameras import is_live, open_camera
+    from whichroad.agent.codebook import codebook_on_board
     from whichroad.agent.gps import Receiver, recorded_fixes
     from whichroad.agent.run import Agent
     from whichroad.agent.spool import Spool
     from whichroad.agent.uplink import Uplink
-    from whichroad.models.files import open_model
 
     start_logging()
-    stop, codebook, interval_ms = stop_on_signals(), open_model(model).codebook, round(1000 * interval)
+    codebook = codebook_on_board(model, has_camera=bool(camera))
+    stop, interval_ms = stop_on_signals(), round(1000 * interval)
     spool = spool or platformdirs.user_data_path("whichroad") / "spool.sqlite"
     with ExitStack() as stack:
         uplink = stack.enter_context(closing(Uplink(gateway, os.environ.get("WHICHROAD_TOKEN", ""), vehicle)))

@@ -29,7 +29,7 @@ def learn(
     reading: ReadOptions,
     model: Annotated[
         str | None,
-        typer.Option("--model", "-m", help="The model to beat.", show_default="the recorded one, or default"),
+        typer.Option("--model", "-m", help="The model to beat.", show_default="the one that reads the views"),
     ] = None,
     seed: Seed = 0,
 ) -> None:
@@ -39,16 +39,21 @@ def learn(
     from whichroad.models.files import model_file, open_model
     from whichroad.roads import open_map
     from whichroad.training import learning
-    from whichroad.training.map_labels import label_by_map
+    from whichroad.training.map_labels import label_by_map, reader_of
 
     recordings = [path for path in inputs if is_recording(path)]
     recorded = recorded_models(Recording(recordings[0])) if recordings and not model else []
-    current = recorded[0] if recorded else open_model(model or "default")
+    chosen = open_model(model) if model else None
     with model_file(out) as save, reported() as problems, training_progress() as progress:
         progress.advance("labelling", 0, 0)
         batches = _batches(recordings, [path for path in inputs if path not in recordings], reading, problems)
+        current, batches = (chosen, batches) if chosen else reader_of(batches, recorded)
         data = label_by_map(batches, open_map(map_file), current)
         trial = learning.try_learning(data, current, seed, progress)
+        for codebook, count in data.other_views.items():
+            progress.warn(
+                f"{count:,} views of codebook {codebook} were not used; give its --model to learn them"
+            )
         learned = learning.learn(data, current, trial, seed, progress) if trial.is_gain else None
         if learned:
             save(learned)

@@ -48,7 +48,11 @@ def activate(
     models: "ModelCache", model: Annotated[str, typer.Argument(help="A published model's id or name.")]
 ) -> None:
     """Put a model in force for its codebook, and for frames. Other codebooks keep theirs."""
+    from whichroad.models.files import SHIPPED, open_model
+
     found = [model_id for model_id, name in models.published().items() if model in (model_id, name)]
+    if len(found) > 1 and model in SHIPPED:  # Redis still holds what an earlier release shipped by this name
+        found = [it for it in found if it == open_model(model).id]
     if len(found) != 1:
         fault = f"{len(found)} models have this name" if found else "no such model is published"
         raise InputError(f"{model}: {fault}; give an id from `whichroad model list`")

@@ -32,8 +32,20 @@ def _option(name: str, metavar: str | None, help_: str, panel: str = "Reading tr
     )
 
 
-def _footage(name: str, metavar: str | None, help_: str) -> Any:
-    return _option(name, metavar, help_, "Reading footage")
+def _footage(name: str, metavar: str | None, help_: str, **more: Any) -> Any:
+    return _option(name, metavar, help_, "Reading footage", **more)
+
+
+def _checked_interval(seconds: float) -> float:
+    if not 0.1 <= seconds <= 3600:
+        raise InputError(f"--frame-interval must be from 0.1 to 3600 seconds, not {seconds:g}")
+    return seconds
+
+
+FrameInterval = Annotated[
+    float,
+    _footage("frame-interval", "SECONDS", "Between the frames taken from video.", callback=_checked_interval),
+]
 
 
 def reading_options(
@@ -68,12 +80,8 @@ def reading_options(
     clock_offset: Annotated[
         float, _footage("clock-offset", "SECONDS", "Added to the camera's clock to give GPS time.")
     ] = 0.0,
-    frame_interval: Annotated[
-        float, _footage("frame-interval", "SECONDS", "Between the frames taken from video.")
-    ] = ReadOptions.frame_interval_s,
+    frame_interval: FrameInterval = ReadOptions.frame_interval_s,
 ) -> ReadOptions:
-    if not 0.1 <= frame_interval <= 3600:
-        raise InputError(f"--frame-interval must be from 0.1 to 3600 seconds, not {frame_interval:g}")
     if not math.isfinite(clock_offset) or abs(clock_offset) > 2e9:
         raise InputError(f"--clock-offset must be a number of seconds, not {clock_offset:g}")
     try:

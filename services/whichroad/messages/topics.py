@@ -12,9 +12,11 @@ class Topic:
     holds: str
     codec: wire.Codec[Any] | None
     retention_h: int | None  # None keeps the last record of each key
+    batch_bytes: int = 4 * 2**20  # about the most that its reader takes at a time
 
 
-FRAMES = Topic("frames", "observations as they came in", wire.OBSERVATIONS, 24)
+# A batch is some twenty frames, which is already seconds of work.
+FRAMES = Topic("frames", "observations as they came in", wire.OBSERVATIONS, 24, batch_bytes=2**18)
 FEATURES = Topic("features", "observations with features for frames", wire.OBSERVATIONS, 48)
 DESCRIPTORS = Topic("descriptors", "observations with descriptors", wire.OBSERVATIONS, 168)
 SCENES = Topic("scenes", "observations with scenes", wire.OBSERVATIONS, 168)

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from libdescriptor.errors import DescriptorError
@@ -12,7 +13,8 @@ from whichroad.messages.observations import SCENES
 from whichroad.stages.classifier.model import Model
 from whichroad.stages.classifier.stage import plain_name
 
-SHIPPED = ("default", "research", "default-mobilenet", "research-mobilenet")
+SHIPPED = ("default", "default-mobilenet", "paper")
+NO_DOWNLOAD = "paper"  # the one whose descriptor has no pretrained weights
 SHIPPED_FOLDER = Path(__file__).parent / "shipped"
 
 # A codebook's id to its model, or None if there is none. "" asks for the one for frames that name none.
@@ -22,10 +24,19 @@ ModelLookup = Callable[[str], Model | None]
 def open_model(name_or_path: str | Path) -> Model:
     """A shipped model by its name, or a model file. Raises InputError."""
     if str(name_or_path) in SHIPPED:
-        path, remedy = SHIPPED_FOLDER / f"{name_or_path}.npz", "install whichroad again"
-    else:
-        path = Path(name_or_path)
-        remedy = f"give a file written by `whichroad train`, or one of {', '.join(SHIPPED)}"
+        return _shipped(str(name_or_path))
+    remedy = f"give a file written by `whichroad train`, or one of {', '.join(SHIPPED)}"
+    if str(name_or_path) in ("research", "research-mobilenet"):
+        remedy = "it no longer ships, so use default, or give its file from release 0.1.0"
+    return _read(Path(name_or_path), name_or_path, remedy)
+
+
+@cache
+def _shipped(name: str) -> Model:
+    return _read(SHIPPED_FOLDER / f"{name}.npz", name, "install whichroad again")
+
+
+def _read(path: Path, name_or_path: str | Path, remedy: str) -> Model:
     try:
         with path.open("rb") as file:
             return Model.from_bytes(file.read(MAX_STORED_BYTES))
@@ -72,6 +83,11 @@ def require_scenes(model: Model) -> None:
         )
 
 
+def shipped_reader(codebook: str) -> Model | None:
+    """The shipped model for the descriptors of a codebook."""
+    return next((model for model in map(open_model, SHIPPED) if model.codebook.id == codebook), None)
+
+
 def scene_model(name_or_path: str) -> ModelLookup:
-    require_scenes(model := open_model(name_or_path))
-    return lookup_of(model)
+    """The chosen model for frames and its own descriptors, and the shipped ones for theirs."""
+    return lookup_of(*own_models(name_or_path).values())

@@ -16,6 +16,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from whichroad.errors import InputError
+from whichroad.messages import wire
 from whichroad.messages.dead_letters import DeadLetter
 from whichroad.messages.observations import Kind, Observations
 from whichroad.messages.stage import Reject, Step
@@ -30,7 +31,6 @@ Out = TypeVar("Out")
 
 BATCH_RECORDS = 4000
 BUSY_RECORDS = 1000  # with this many waiting, the stages do not pause for more, and history waits outside
-BATCH_BYTES = 4 * 2**20
 MAX_DEAD_LETTERS = 100_000
 _LETTERS_PER_PAGE = 500
 
@@ -69,7 +69,11 @@ class Log:
     ) -> None:
         """In one transaction: append the output, change `owner`'s state and drop a topic up to a position."""
         records = sink.codec.encode(step.output)[1] if sink and sink.codec else []
-        chunks = [(len(chunk), msgspec.msgpack.encode(chunk)) for chunk in self._chunked(records)]
+        chunks = (
+            [(len(chunk), msgspec.msgpack.encode(chunk)) for chunk in self._chunked(records, sink)]
+            if sink
+            else []
+        )
         with self._lock:
             with transaction(self._database) as database:
                 trimmed = self._trim(*consumed) if consumed else []
@@ -96,11 +100,17 @@ class Log:
         with self._reading(query, topic.name) as chunks:
             for chunk_id, count, data in chunks:
                 size += len(data)
-                if records and (len(records) + count > self.batch_records or size > BATCH_BYTES):
+                if records and (len(records) + count > self.batch_records or size > topic.batch_bytes):
                     break
                 records += _decode_chunk(data)
                 position = chunk_id
         return records, position
+
+    def waiting_vehicles(self, topic: Topic) -> set[str]:
+        """Those with a record in a topic of observations. It reads the whole topic."""
+        with self._reading("SELECT records FROM chunks WHERE topic = ?", topic.name) as chunks:
+            batches = (wire.OBSERVATIONS.decode(_decode_chunk(data))[0] for (data,) in chunks)
+            return {vehicle for batch in batches for vehicle in batch.vehicle.tolist() if vehicle}
 
     def state(self, owner: str) -> dict[str, bytes]:
         with self._reading("SELECT key, value FROM state WHERE owner = ?", owner) as rows:
@@ -149,10 +159,10 @@ class Log:
             finally:
                 cursor.close()
 
-    def _chunked(self, records: list[bytes]) -> Iterator[list[bytes]]:
+    def _chunked(self, records: list[bytes], topic: Topic) -> Iterator[list[bytes]]:
         start = size = 0
         for k, record in enumerate(records):
-            if k - start >= self.batch_records or size >= BATCH_BYTES:
+            if k - start >= self.batch_records or size >= topic.batch_bytes:
                 yield records[start:k]
                 start, size = k, 0
             size += len(record)

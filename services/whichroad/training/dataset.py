@@ -7,12 +7,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
-from threadpoolctl import threadpool_limits
+import numpy as np
+from threadpoolctl import ThreadpoolController
 
+from libdescriptor.codebook import Codebook
 from libdescriptor.errors import DescriptorError
 from libdescriptor.frames import read_frame
+from libdescriptor.quantisers import Codes
 from whichroad.errors import InputError
-from whichroad.ingest.footage.images import images_under
+from whichroad.ingest.footage.images import files_under
 from whichroad.messages.observations import UNKNOWN_SCENE
 from whichroad.runtime.process import usable_cores
 from whichroad.stages.classifier.stage import plain_name
@@ -20,7 +23,7 @@ from whichroad.training.progress import Progress
 
 T = TypeVar("T")
 
-_IMAGES_AT_A_TIME = 150
+_IMAGES_A_CORE = 16  # at a time: Ctrl-C and the progress bar wait for them
 _DELIMITERS = ",;\t"
 _MAX_TITLE_LINES = 20
 
@@ -31,19 +34,27 @@ class Example:
     labels: tuple[str, ...]  # the main one first
     group: str  # examples of one group, such as a drive, stay on one side of every split
     columns: dict[str, str] = field(default_factory=dict)
+    name: str = ""  # where `path` is only a temporary file
+
+    @property
+    def shown_name(self) -> str:
+        return (self.name or str(self.path)).encode(errors="replace").decode()
 
     @property
     def label(self) -> str:
         return self.labels[0]
 
 
-def read_examples(data: Path, conditions: Sequence[str] = ()) -> list[Example]:
-    """Conditions are `column=a,b` or `column!=a,b`, and all must hold. Raises InputError."""
+def read_examples(data: Path, conditions: Sequence[str] = (), *, labelled: bool = True) -> list[Example]:
+    """Conditions are `column=a,b` or `column!=a,b`, and all must hold. Raises InputError.
+
+    Unless `labelled`, a CSV needs only paths, and its labels are not read.
+    """
     if not data.exists():
         raise InputError(
             f"{data}: no such file or folder; give a folder for each class, or a CSV with path,label"
         )
-    examples = _one_spelling(_from_folders(data) if data.is_dir() else _from_csv(data))
+    examples = _one_spelling(_from_folders(data) if data.is_dir() else _from_csv(data, labelled))
     for condition in conditions:
         examples = _select(examples, condition, data)
     if not examples:
@@ -68,55 +79,74 @@ def map_frames(
         except DescriptorError as error:
             return error
 
+    at_a_time, blas = _IMAGES_A_CORE * usable_cores(), ThreadpoolController()
     with ThreadPoolExecutor(usable_cores()) as pool:
-        for first in range(0, len(examples), _IMAGES_AT_A_TIME):
-            part = examples[first : first + _IMAGES_AT_A_TIME]
-            with threadpool_limits(1):
+        for first in range(0, len(examples), at_a_time):
+            part = examples[first : first + at_a_time]
+            with blas.limit(limits=1):
                 results = list(pool.map(attempt, part))
             progress.advance("images", first + len(part), len(examples))
             for example, result in zip(part, results, strict=True):
                 if isinstance(result, DescriptorError):
-                    progress.warn(f"{example.path}: {result}; skipped")
+                    progress.warn(f"{example.shown_name}: {result}; skipped")
                 else:
                     yield example, result
+
+
+def describe_examples(
+    codebook: Codebook, examples: Sequence[Example], progress: Progress
+) -> tuple[list[Example], Codes]:
+    """The readable examples, and their codes."""
+    found = list(map_frames(lambda _, frame: codebook.describe(frame), examples, progress))
+    codes = np.frombuffer(b"".join(code for _, code in found), np.uint8)
+    return [example for example, _ in found], codes.reshape(-1, codebook.code_bytes)
+
+
+def read_lines(path: Path) -> list[str]:
+    """Raises InputError."""
+    try:
+        return path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not text in UTF-8; save it as UTF-8") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the file ({error.strerror})") from None
 
 
 def _from_folders(data: Path) -> Iterator[Example]:
     """CLASS/image or CLASS/DRIVE/image."""
     for folder in sorted(data.iterdir()):
         if folder.is_dir() and not folder.name.startswith((".", "__")):
-            for path in images_under(folder):
+            for path in files_under(folder):
                 drive = path.relative_to(folder).parts[0] if path.parent != folder else ""
                 yield Example(
                     path, (folder.name,), drive or str(path), {"label": folder.name, "drive": drive}
                 )
 
 
-def _from_csv(data: Path) -> Iterator[Example]:
+def _from_csv(data: Path, labelled: bool) -> Iterator[Example]:
+    needed = ("path", "label") if labelled else ("path",)
     try:
-        lines = data.read_text(encoding="utf-8-sig").splitlines(keepends=True)
-        for number, row in _rows(lines, data):
-            if not row.get("path") or not row.get("label"):
-                raise InputError(
-                    f"{data}, line {number}: a path and a label are needed; fill them or delete the row"
-                )
+        for number, row in _rows(read_lines(data), data, needed):
+            if empty := [name for name in needed if not row[name]]:
+                raise InputError(f"{data}, line {number}: a {empty[0]} is needed; fill it or delete the row")
             path = data.parent / row["path"].replace("\\", "/")
             also = filter(None, map(str.strip, row.get("also", "").split("|")))
-            yield Example(path, (row["label"], *also), row.get("drive") or row.get("group") or str(path), row)
-    except (UnicodeDecodeError, csv.Error):
+            labels = (row["label"], *also) if labelled else ()
+            yield Example(path, labels, row.get("drive") or row.get("group") or str(path), row)
+    except csv.Error:
         raise InputError(f"{data}: not a CSV file in UTF-8; save it as CSV UTF-8") from None
 
 
-def _rows(lines: list[str], data: Path) -> Iterator[tuple[int, dict[str, str]]]:
+def _rows(lines: list[str], data: Path, needed: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
     for skipped, line in enumerate(lines[:_MAX_TITLE_LINES]):
         reader = csv.reader(
             lines[skipped:], delimiter=max(_DELIMITERS, key=line.count), skipinitialspace=True
         )
         header = [plain_name(name) for name in next(reader)]
-        if {"path", "label"} <= set(header):
+        if set(needed) <= set(header):
             break
     else:
-        raise InputError(f"{data}: no header with the columns path and label; add one")
+        raise InputError(f"{data}: no header that names {' and '.join(needed)}; add one")
     if repeated := [name for name in header if name and header.count(name) > 1]:
         raise InputError(f"{data}: the column {repeated[0]} appears twice; remove one")
     for row in reader:

@@ -7,6 +7,8 @@ from functools import partial
 from libdescriptor.frames import Image
 from libdescriptor.front_end import FrontEnd
 from libdescriptor.parts.gist import Gist
+from libdescriptor.parts.mobilenet import MobileNet
+from libdescriptor.parts.siglip import SIDE, Siglip
 from libdescriptor.pooling import Part, Pooler
 from whichroad.errors import InputError
 from whichroad.training.vocabularies import fit_spatial_fisher, fit_window_vlad
@@ -29,12 +31,6 @@ def _fixed(part: Part) -> FitPart:
     return lambda images, seed: part
 
 
-def _mobilenet(images: Sequence[Image], seed: int) -> Part:
-    from libdescriptor.parts.mobilenet import MobileNet  # an optional extra
-
-    return MobileNet()
-
-
 _GREY = FrontEnd(240, 240, colour=False)
 _PAPER_PARTS: dict[str, FitPart] = {
     "gist64": _fixed(Gist(side=128, orientations=4, blocks=2)),
@@ -47,7 +43,8 @@ _PAPER_PARTS: dict[str, FitPart] = {
 
 DESCRIPTORS = {
     "gist-sfv": Descriptor(_GREY, (_PAPER_PARTS["gist64"], _PAPER_PARTS["sfv64"])),
-    "mobilenet": Descriptor(FrontEnd(224, 224, colour=True), (_mobilenet,), alike=True),
+    "mobilenet": Descriptor(FrontEnd(224, 224, colour=True), (lambda *_: MobileNet(),), alike=True),
+    "siglip": Descriptor(FrontEnd(SIDE, SIDE, colour=True), (lambda *_: Siglip(),), alike=True),
     "window-vlad": Descriptor(
         FrontEnd(160, 160, colour=False), (partial(fit_window_vlad, depth=32, words=8),), alike=True
     ),

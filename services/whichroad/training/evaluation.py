@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from libdescriptor.quantisers import Codes
 from whichroad.errors import InputError
 from whichroad.messages.observations import UNKNOWN_SCENE
 from whichroad.results.markdown import markdown_table
 from whichroad.stages.classifier.model import Model
 from whichroad.stages.classifier.stage import plain_name
 from whichroad.stages.classifier.svm import Scores
-from whichroad.training.dataset import Example, map_frames
+from whichroad.training.dataset import Example, describe_examples
 from whichroad.training.metrics import Targets, average_precisions, mean_of_known, targets_of
 from whichroad.training.progress import QUIET, Progress
 
@@ -63,12 +64,14 @@ class Evaluation:
 
 
 def evaluate(model: Model, examples: Sequence[Example], progress: Progress = QUIET) -> Evaluation:
+    return evaluation_of(model, *describe_examples(model.codebook, examples, progress))
+
+
+def evaluation_of(model: Model, described: Sequence[Example], codes: Codes) -> Evaluation:
     spelling = {plain_name(name): name for name in model.classes}
-    described = list(map_frames(lambda example, frame: model.codebook.describe(frame), examples, progress))
-    labels = [[spelling.get(plain_name(name), name) for name in example.labels] for example, _ in described]
+    labels = [[spelling.get(plain_name(name), name) for name in example.labels] for example in described]
     targets = targets_of(labels, model.classes)
     if not targets.any():
         raise InputError(f"no readable image has one of the model's labels: {', '.join(model.classes)}")
-    codes = np.frombuffer(b"".join(code for _, code in described), np.uint8).reshape(len(described), -1)
     scores = np.nan_to_num(model.classify(codes), nan=_UNKNOWN_SCORE)
     return Evaluation(model.classes, [names[0] for names in labels], targets, scores)

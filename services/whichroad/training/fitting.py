@@ -4,18 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import minimize
-from sklearn.covariance import ledoit_wolf
 
 from libdescriptor.codebook import Codebook, is_blank
 from libdescriptor.quantisers import Codes
-from libdescriptor.stored import Floats
 from whichroad.errors import InputError
-from whichroad.stages.classifier.model import Calibration, Classifier, Familiarity, log_softmax
+from whichroad.stages.classifier.model import Calibration, Classifier, log_softmax
 from whichroad.stages.classifier.svm import Scores
+from whichroad.training.familiarity import fit_region
 from whichroad.training.metrics import Targets, targets_of
 from whichroad.training.progress import QUIET, Progress
 from whichroad.training.scorers import held_out_scores, tune
-from whichroad.training.splits import Names, Rows, balanced_sample, folds
+from whichroad.training.splits import Names, balanced_sample, folds
 
 # An SVM's kernel matrix grows with the square of its rows, and its cost per frame with their number.
 MAX_FITTED_ROWS = 8000
@@ -23,7 +22,6 @@ _MAX_TUNING_ROWS = 2400
 
 _USUAL_SLOPE = 1.5
 _SLOPE_DEVIATION = 0.15  # of one class's slope from the others'
-_FAMILIAR_QUANTILE = 0.98
 
 
 def fit_classifier(
@@ -35,6 +33,7 @@ def fit_classifier(
     *,
     kind: str = "svm",
     terms: str = "",
+    least_prior: float = 0,
     progress: Progress = QUIET,
 ) -> Classifier:
     """`codes` is (rows, code_bytes). A row has one label, or several with the main one first.
@@ -56,7 +55,9 @@ def fit_classifier(
     targets = targets_of([label_sets[row] for row in rows], classes.tolist())
 
     few = balanced_sample(main, _MAX_TUNING_ROWS, seed)
-    settings = tune(kind, vectors[few], targets[few], folds(main[few], drives[few], seed), seed, progress)
+    settings = tune(
+        kind, vectors[few], targets[few], folds(main[few], drives[few], seed), seed, progress, finely=True
+    )
     progress.advance("fitting", 0, 2)
     splits = folds(main, drives, seed)
     held, scores = held_out_scores(settings, vectors, targets, splits, seed)
@@ -67,14 +68,15 @@ def fit_classifier(
     progress.advance("fitting", 1, 2)
     scorer = settings.fit(vectors, targets, seed)
     progress.advance("fitting", 2, 2)
-    evidence = _evidence(targets, main, drives)
+    evidence = drive_evidence(targets, main, drives)
+    prior = np.maximum(evidence.sum(axis=0) / evidence.sum(), least_prior)
     return Classifier(
         codebook=codebook.id,
         classes=tuple(classes.tolist()),
         examples=tuple(examples.tolist()),
         scorer=scorer,
-        calibration=fit_calibration(scores, evidence[held], prior=evidence.sum(axis=0) / evidence.sum()),
-        familiarity=fit_familiarity(vectors, splits),
+        calibration=fit_calibration(scores, evidence[held], prior),
+        familiarity=fit_region(vectors, splits),
         terms=terms,
     )
 
@@ -99,23 +101,7 @@ def fit_calibration(scores: Scores, evidence: Scores, prior: Scores) -> Calibrat
     return Calibration(slopes, best[count + 1 :] - np.log(prior))
 
 
-def fit_familiarity(vectors: Floats, splits: Sequence[tuple[Rows, Rows]]) -> Familiarity:
-    """An ellipsoid around the vectors, sized on held-out drives, which lie further out than fitted ones."""
-    whole = _ellipsoid(vectors)
-    distances = [_ellipsoid(vectors[training]).distances(vectors[held]) for training, held in splits]
-    reach = np.quantile(np.concatenate(distances or [whole.distances(vectors)]), _FAMILIAR_QUANTILE)
-    return Familiarity(whole.centre, whole.whitening / np.float32(max(reach, 1)))
-
-
-def _ellipsoid(vectors: Floats) -> Familiarity:
-    centre = vectors.mean(axis=0)
-    centred = (vectors - centre).astype(np.float64)
-    variances, axes = np.linalg.eigh(ledoit_wolf(np.vstack([centred, -centred]), assume_centered=True)[0])
-    floor = 1e-3 * variances.mean() + 1e-9
-    return Familiarity(centre, (axes / np.sqrt(np.maximum(variances, floor))).astype(np.float32))
-
-
-def _evidence(targets: Targets, labels: Names, groups: Names) -> Scores:
+def drive_evidence(targets: Targets, labels: Names, groups: Names) -> Scores:
     """Each row's weight by class. n images of one class and drive err together, so they weigh sqrt(n)."""
     _, cell, sizes = np.unique(
         np.column_stack([labels, groups]), axis=0, return_inverse=True, return_counts=True

@@ -1,17 +1,21 @@
 """A classifier for a fleet's own cameras, and whether it beats the current one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from whichroad.errors import InputError
 from whichroad.messages.observations import NO_SCORE, SCENES
 from whichroad.messages.table import Column
-from whichroad.stages.classifier.model import Model
-from whichroad.stages.classifier.stage import scene_scores
+from whichroad.stages.classifier.familiarity import Familiarity, Screen
+from whichroad.stages.classifier.linear import Linear
+from whichroad.stages.classifier.model import Model, log_softmax
+from whichroad.stages.classifier.stage import plain_name, scene_scores
 from whichroad.training.fitting import fit_classifier
-from whichroad.training.map_labels import HIGHWAY, LOCAL, Labelled
+from whichroad.training.map_labels import HIGHWAY, LOCAL, TOLL_BOOTH, TUNNEL, Labelled
 from whichroad.training.progress import QUIET, Progress
+from whichroad.training.softmax import refine
+from whichroad.training.splits import balanced_sample
 
 MIN_EXAMPLES = 20  # of a class, to learn it
 
@@ -20,6 +24,15 @@ _MIN_HELD_OUT = 5  # examples of a class, to judge it
 _MAX_JUDGED = 50_000
 _DRAWS = 50
 _ALSO_LOCAL = "settlement"  # the map labels towns LOCAL too, so this answer counts as LOCAL
+# The map's labels, as scenes. Any other scene, such as dense traffic, may be seen under any label.
+_SCENES_OF = {
+    HIGHWAY: [HIGHWAY],
+    LOCAL: [LOCAL, _ALSO_LOCAL],
+    TUNNEL: [TUNNEL, "tunnel_exit"],
+    TOLL_BOOTH: [TOLL_BOOTH],
+}
+_RULED_OUT_LOGIT = -1e3
+_MAX_SCREENED = 0.01  # of the fleet's own views, or the screen does not suit its cameras
 
 
 @dataclass(frozen=True)
@@ -87,6 +100,8 @@ def errors_of(model: Model, codes: Column, labels: Column) -> Errors:
 def _fit(
     data: Labelled, current: Model, rows: Column, groups: Column, seed: int, progress: Progress
 ) -> Model:
+    if isinstance(current.classifier.scorer, Linear):
+        return _refined(current, current.classifier.scorer, data.codes[rows], data.labels[rows], seed)
     common = [label for label, count in _counts(data.labels[rows]).items() if count >= MIN_EXAMPLES]
     rows = rows & np.isin(data.labels, common)
     # The codebook was fitted on the current model's data, so its terms still apply.
@@ -99,7 +114,27 @@ def _fit(
         terms=current.classifier.terms,
         progress=progress,
     )
+    screen, region = current.classifier.familiarity, classifier.familiarity
+    if isinstance(screen, Screen) and isinstance(region, Familiarity):
+        # Made-up useless views would have to be described to fit a screen, so the current one is kept.
+        screen = replace(screen, region=region)
+        vectors = current.codebook.decode(data.codes[rows][:_MAX_JUDGED])
+        if (screen.rejects(vectors) & ~region.rejects(vectors)).mean() <= _MAX_SCREENED:
+            classifier = replace(classifier, familiarity=screen)
     return Model(current.codebook, classifier)
+
+
+def _refined(current: Model, scorer: Linear, codes: Column, labels: Column, seed: int) -> Model:
+    """Keeps every class: a view is shared, as the model believes, among those that its label allows."""
+    rows = balanced_sample(labels, _MAX_JUDGED, seed)
+    vectors, names = current.codebook.decode(codes[rows]), [plain_name(name) for name in current.classes]
+    ruled_out = {
+        label: np.isin(names, [it for other, scenes in _SCENES_OF.items() if other != label for it in scenes])
+        for label in _SCENES_OF
+    }
+    logits = np.where([ruled_out[label] for label in labels[rows]], _RULED_OUT_LOGIT, scorer(vectors))
+    refined = refine(scorer, vectors, np.exp(log_softmax(logits)))
+    return Model(current.codebook, replace(current.classifier, scorer=refined))
 
 
 def _hold_out(data: Labelled, seed: int) -> tuple[str, Column, Column]:

@@ -1,9 +1,10 @@
 """Labels for a fleet's own descriptors, from the map, wherever GPS alone is sure of the road."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -16,7 +17,7 @@ from whichroad.messages.observations import NO_SCORE, Kind, Observations, View
 from whichroad.messages.routes import RoadClass, Status
 from whichroad.messages.stage import State, Step
 from whichroad.messages.table import Column
-from whichroad.models.files import lookup_of, require_scenes
+from whichroad.models.files import lookup_of, own_models, require_scenes
 from whichroad.results.revisions import Ledger
 from whichroad.roads import RoadMap
 from whichroad.stages.classifier.model import Model
@@ -65,6 +66,18 @@ class _Blindfold:
             scores=np.full_like(batch.scores, NO_SCORE),
         )
         return Step(blind)
+
+
+def reader_of(
+    batches: Iterator[Observations], recorded: Sequence[Model]
+) -> tuple[Model, Iterator[Observations]]:
+    """The recorded or shipped model for the commonest codebook among the first views, and all the batches."""
+    models, passed = [*recorded, *own_models("default").values()], []
+    for batch in batches:
+        passed.append(batch)
+        if codebooks := Counter(batch.codebook[batch.view != View.NONE].tolist()):
+            return lookup_of(*models)(codebooks.most_common(1)[0][0]) or models[0], chain(passed, batches)
+    return models[0], iter(passed)
 
 
 def label_by_map(batches: Iterable[Observations], road_map: RoadMap, model: Model) -> Labelled:

@@ -1,7 +1,8 @@
 """Fitting SVMs and forests with scikit-learn, and keeping them as arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import product
 from typing import Any
 
@@ -116,11 +117,20 @@ def tune(
     splits: Sequence[tuple[Rows, Rows]],
     seed: int,
     progress: Progress = QUIET,
+    *,
+    finely: bool = False,
 ) -> Settings:
-    """The settings with the best mean average precision on the held-out rows."""
+    """The settings with the best mean average precision on the held-out rows.
 
+    `finely` also tries the kernel widths halfway between the best on the grid and its neighbours.
+    """
+
+    @cache
     def merit(settings: Settings) -> float:
         rows, scores = held_out_scores(settings, vectors, targets, splits, seed)
         return float(np.nan_to_num(mean_of_known(average_precisions(targets[rows], scores))))
 
-    return max(progress.over("tuning", GRIDS[kind]), key=merit)
+    best = max(progress.over("tuning", GRIDS[kind]), key=merit)
+    if finely and isinstance(best, SvmSettings):
+        return max((replace(best, sharpness=best.sharpness * it) for it in (1, 3**-0.5, 3**0.5)), key=merit)
+    return best

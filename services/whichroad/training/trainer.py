@@ -13,11 +13,13 @@ from libdescriptor.frames import read_frame
 from libdescriptor.pooling import Pooler
 from libdescriptor.stored import Floats
 from whichroad.errors import InputError
+from whichroad.stages.classifier.familiarity import Familiarity
 from whichroad.stages.classifier.model import Model
 from whichroad.training.augmentation import as_another_camera
 from whichroad.training.coding import fit_code
 from whichroad.training.dataset import Example, map_frames
 from whichroad.training.descriptors import Descriptor, descriptor_named
+from whichroad.training.familiarity import screened
 from whichroad.training.fitting import MAX_FITTED_ROWS, fit_classifier
 from whichroad.training.progress import QUIET, Progress
 
@@ -34,30 +36,28 @@ class Recipe:
     augment: int = 0  # altered copies of each image
     seed: int = 0
     terms: str = ""
+    codebook: Codebook | None = None  # to keep, in place of the descriptor, bytes and quantiser
+    least_prior: float = 0  # a rarer class is calibrated as if it had this share of the images
 
 
 def train(examples: Sequence[Example], recipe: Recipe, progress: Progress = QUIET) -> Model:
     """A bad or blank image is reported and left out. Raises InputError."""
-    descriptor = descriptor_named(recipe.descriptor)
     if len(labels := {example.label for example in examples}) < 2:
         raise InputError(
             f"every image has the label {', '.join(labels)}; training needs at least two classes"
         )
     random = np.random.default_rng(recipe.seed)
     shuffled = [examples[row] for row in random.permutation(len(examples))]
-    pooler = fit_pooler(descriptor, shuffled, recipe.seed, progress)
-    stream = _pooled(shuffled, pooler, recipe, progress)
+    kept, descriptor = recipe.codebook, descriptor_named(recipe.descriptor)
+    pooler = kept.pooler if kept else fit_pooler(descriptor, shuffled, recipe.seed, progress)
+    stream = pooled_views(shuffled, pooler, recipe, progress)
     sample = list(islice(stream, _CODE_ROWS))
     if len(sample) < 2:
         raise InputError("fewer than two images show anything; check that they are not black or blank")
-    code = fit_code(
-        np.array([pooled for _, pooled in sample]),
-        recipe.code_bytes,
-        recipe.quantiser,
-        descriptor.alike,
-        recipe.seed,
+    settings = recipe.code_bytes, recipe.quantiser, descriptor.alike, recipe.seed
+    codebook = kept or Codebook(
+        recipe.descriptor, pooler.to_arrays(), *fit_code(np.array([it for _, it in sample]), *settings)
     )
-    codebook = Codebook(recipe.descriptor, pooler.to_arrays(), *code)
 
     used, codes = [], []
     for example, pooled in chain(sample, stream):
@@ -76,12 +76,16 @@ def train(examples: Sequence[Example], recipe: Recipe, progress: Progress = QUIE
         recipe.seed,
         kind=recipe.classifier,
         terms=recipe.terms,
+        least_prior=recipe.least_prior,
         progress=progress,
     )
     originals = Counter({example.path: example.label for example in used}.values())
-    return Model(
-        codebook, replace(classifier, examples=tuple(originals[name] for name in classifier.classes))
+    assert isinstance(classifier.familiarity, Familiarity)
+    screen = screened(
+        classifier.familiarity, codebook, codebook.decode(np.array(codes[:_CODE_ROWS])), recipe.seed
     )
+    counts = tuple(originals[name] for name in classifier.classes)
+    return Model(codebook, replace(classifier, examples=counts, familiarity=screen))
 
 
 def fit_pooler(descriptor: Descriptor, shuffled: Sequence[Example], seed: int, progress: Progress) -> Pooler:
@@ -102,9 +106,10 @@ def fit_pooler(descriptor: Descriptor, shuffled: Sequence[Example], seed: int, p
     return pooler
 
 
-def _pooled(
+def pooled_views(
     examples: Sequence[Example], pooler: Pooler, recipe: Recipe, progress: Progress
 ) -> Iterator[tuple[Example, Floats]]:
+    """The vector of each image, and of each of its altered copies."""
     numbers = {example.path: number for number, example in enumerate(examples)}
 
     def views(example: Example, frame: bytes) -> list[Floats]:

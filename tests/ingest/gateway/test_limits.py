@@ -21,7 +21,7 @@ from whichroad.ingest.gateway.osrm_request import read_request
 from whichroad.ingest.gateway.uploads import MAX_IMAGE_BYTES
 from whichroad.messages.observations import Observations, View
 from whichroad.messages.stage import Step
-from whichroad.messages.topics import FRAMES
+from whichroad.messages.topics import DESCRIPTORS, FRAMES
 from whichroad.roads import open_map
 from whichroad.runtime.log import Log
 from whichroad.stages.reconciler import Reconciler
@@ -135,9 +135,9 @@ def test_a_backlog_waits_outside_the_log_while_live_fixes_pass(tmp_path, monkeyp
         intake, admission, seen = Intake(stores.log_store(log), {}), Admission(stores.log_room(log)), []
 
         def run_the_first_stage():
-            records, position = log.read(FRAMES)
+            records, position = log.read(DESCRIPTORS)
             seen.append(len(records))
-            log.write("extractor", None, Step(None), consumed=(FRAMES, position))
+            log.write("classifier", None, Step(None), consumed=(DESCRIPTORS, position))
 
         for k in range(2):
             with pytest.raises(HTTPException, match="429"):

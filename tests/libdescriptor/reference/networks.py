@@ -1,4 +1,4 @@
-"""Writes the networks' reference outputs with their own libraries. It needs torch and timm."""
+"""Writes the networks' reference outputs with their own libraries. It needs torch, timm and transformers."""
 
 from pathlib import Path
 
@@ -7,6 +7,12 @@ from PIL import Image
 
 FOLDER = Path(__file__).parent
 PHOTOS = ("camera", "coffee", "rocket")
+SENTENCES = (
+    "a cup of coffee",
+    "A rocket, on its  launch-pad!",
+    "a man with a camera in Zürich",
+    "road " * 80,
+)
 
 
 def square(photo):
@@ -26,5 +32,26 @@ def mobilenet():
     np.savez_compressed(FOLDER / "mobilenet_timm.npz", **dict(zip(PHOTOS, means, strict=True)))
 
 
+def siglip():
+    import transformers
+
+    name = "google/siglip-base-patch16-224"
+    network = transformers.SiglipModel.from_pretrained(name).eval()
+    inputs = transformers.SiglipProcessor.from_pretrained(name)(
+        text=list(SENTENCES),
+        images=[square(photo) for photo in PHOTOS],
+        padding="max_length",
+        truncation=True,
+        return_tensors="pt",
+    )
+    result = network(**inputs)
+    arrays = dict(zip(PHOTOS, result.image_embeds, strict=True))
+    arrays["sentences"] = result.text_embeds * network.logit_scale.exp()
+    np.savez_compressed(
+        FOLDER / "siglip_transformers.npz", **{k: v.detach().numpy() for k, v in arrays.items()}
+    )
+
+
 if __name__ == "__main__":
     mobilenet()
+    siglip()

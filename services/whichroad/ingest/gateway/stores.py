@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from whichroad.ingest.gateway.intake import Receipts, Store, StoreError, try_later
 from whichroad.ingest.gateway.limits import Room, count_images
-from whichroad.messages.observations import Observations
+from whichroad.messages.observations import Observations, View
 from whichroad.messages.stage import Step
-from whichroad.messages.topics import DESCRIPTORS, FRAMES, Topic
+from whichroad.messages.topics import DESCRIPTORS, FEATURES, FRAMES, Topic
 from whichroad.runtime.log import BUSY_RECORDS, Log
 
 if TYPE_CHECKING:
@@ -28,11 +28,19 @@ log = logging.getLogger(__name__)
 
 
 def log_store(store: Log) -> Store:
+    """Frames are slow, and may wait for weights, so a vehicle that sends none enters after the encoder.
+
+    One that has sent a frame sends everything by the same way, which keeps its records in order.
+    """
+    sending_frames = store.waiting_vehicles(FRAMES) | store.waiting_vehicles(FEATURES)
+
     async def write(rows: Observations, receipts: Receipts) -> None:
         if store.waiting_bytes > MAX_BACKLOG_BYTES:
             raise StoreError("the stages are far behind")
+        sending_frames.update(rows.vehicle[rows.view == View.FRAME].tolist())
+        topic = DESCRIPTORS if sending_frames.isdisjoint(rows.vehicle.tolist()) else FRAMES
         try:
-            await asyncio.to_thread(store.write, OWNER, FRAMES, Step(rows, receipts))
+            await asyncio.to_thread(store.write, OWNER, topic, Step(rows, receipts))
         except sqlite3.Error as error:
             raise StoreError(f"the server cannot write to its disk ({error})") from error
 
@@ -60,9 +68,7 @@ def log_room(store: Log) -> Room:
     async def room_for_fixes() -> AsyncIterator[None]:
         """One piece at a time, and only while little is waiting."""
         async with turn:
-            while (
-                store.waiting_records[FRAMES.name] + store.waiting_records[DESCRIPTORS.name] >= BUSY_RECORDS
-            ):
+            while store.waiting_records[DESCRIPTORS.name] >= BUSY_RECORDS:
                 await asyncio.sleep(_LOOK_EVERY_S)
             yield
 

@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from whichroad.errors import InputError
+from whichroad.ingest.footage.images import VIDEO_SUFFIXES
 from whichroad.ingest.tracks.cameras import drive_folder, without_camera
 from whichroad.ingest.tracks.formats import FORMATS, SUFFIXES
 from whichroad.ingest.tracks.problems import Problems
 from whichroad.results.earlier_results import are_all_results, is_result
 
 STDIN = Path("-")
-VIDEO_SUFFIXES = {".mp4", ".mov", ".m4v", ".avi", ".mkv", ".ts", ".mts", ".m2ts", ".webm", ".3gp", ".flv"}
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp"}
 _KNOWN_SUFFIXES = SUFFIXES | VIDEO_SUFFIXES | PHOTO_SUFFIXES
 _LOGGER_SUFFIXES = {suffix for format_ in FORMATS if format_.goes_with_footage for suffix in format_.suffixes}

@@ -21,7 +21,6 @@ from whichroad.runtime.kafka.clients import Message
 from whichroad.runtime.kafka.cluster import Cluster
 
 BATCH_RECORDS = 4000
-BATCH_BYTES = 4 * 2**20
 COMMIT_EVERY_S = 0.125  # unless a batch fills sooner: a transaction costs as much as a thousand records
 _LONG_POLL_MS = 500
 _NEXT_FETCH_MS = 5
@@ -124,7 +123,7 @@ class Partition:
         workarounds.check_fetching(consumer)
         records: list[ConsumerRecord] = []
         size, wait_ms = 0, _NEXT_FETCH_MS if QUEUE_START in self.state else _LONG_POLL_MS
-        while len(records) < self._batch_records and size < BATCH_BYTES:
+        while len(records) < self._batch_records and size < self._service.reads.batch_bytes:
             found = await self._fetch(consumer, wait_ms, self._batch_records - len(records))
             records += found
             size += sum(record.serialized_value_size for record in found)

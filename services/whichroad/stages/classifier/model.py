@@ -8,7 +8,9 @@ from libdescriptor.codebook import Codebook, is_blank
 from libdescriptor.errors import DescriptorError
 from libdescriptor.quantisers import Codes
 from libdescriptor.stored import Doubles, Floats, Stored, require
+from whichroad.stages.classifier.familiarity import Familiarity, Screen
 from whichroad.stages.classifier.forest import Forest
+from whichroad.stages.classifier.linear import Linear
 from whichroad.stages.classifier.svm import Scores, Svm
 
 
@@ -27,38 +29,23 @@ class Calibration:
 
 
 @dataclass(frozen=True, eq=False)
-class Familiarity:
-    """The ellipsoid that holds the training set, with room to spare for other cameras."""
-
-    centre: Floats  # (features,)
-    whitening: Floats  # (features, features), scaled so that the surface is at distance 1
-
-    def __post_init__(self) -> None:
-        require(self.whitening.shape == self.centre.shape * 2, "familiar region")
-
-    def distances(self, vectors: Floats) -> Scores:
-        white = (vectors - self.centre).astype(np.float64) @ self.whitening.astype(np.float64)
-        return np.asarray(np.sqrt(np.einsum("ij,ij->i", white, white)))
-
-
-@dataclass(frozen=True, eq=False)
 class Classifier(Stored):
     codebook: str  # the id of the only codebook whose codes it can read
     classes: tuple[str, ...]
     examples: tuple[int, ...]  # training images of each class
-    scorer: Svm | Forest
+    scorer: Svm | Forest | Linear
     calibration: Calibration
-    familiarity: Familiarity
+    familiarity: Familiarity | Screen
     terms: str = ""  # of use, inherited from the training data
 
     def __post_init__(self) -> None:
         require(len(self.classes) == len(self.examples) == len(self.calibration.offsets), "classes")
-        require(self.scorer.shape == (len(self.familiarity.centre), len(self.classes)), "classifier")
+        require(self.scorer.shape == (self.familiarity.feature_count, len(self.classes)), "classifier")
 
     def log_probabilities(self, vectors: Floats) -> Scores:
         """(rows, features) to (rows, classes), with NaN for a row unlike anything in training."""
         result = self.calibration(self.scorer(vectors))
-        result[self.familiarity.distances(vectors) > 1] = np.nan
+        result[self.familiarity.rejects(vectors)] = np.nan
         return result
 
 
