@@ -8,10 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import count
 from pathlib import Path
-from urllib.parse import quote
 
 import numpy as np
-import polyline
 from PIL import Image
 
 from benchmarks.matchers import map_file
@@ -21,17 +19,20 @@ from tests.support.fleet import PHOTOS
 from tests.support.site import Operator, Site, bearer, epoch_s
 from whichroad.ingest.gateway.phones import MAX_LOCATIONS
 from whichroad.roads import open_map
+from whichroad.roads.geodesy import UNITS_PER_DEGREE
 from whichroad.simulation.drives import START_MS
 
 TARGET_CPU_S = 1.0
 CENTRE = 41.1579, -8.6291
 
 
-def jumping(fixes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Anywhere on the map, 20 minutes apart, so that every search is as wide as it can be."""
-    south, west, north, east = open_map(map_file("porto")).bounds
-    lat, lon = np.random.default_rng(1).uniform((south, west), (north, east), (fixes, 2)).T
-    return START_MS - 1_200_000 * np.arange(fixes, 0, -1), lat, lon
+def jumping(fixes: int, gap_s: int = 1200, reach_km: float = 99) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """From one road to any other within reach of the centre, so that every search is as wide as can be."""
+    points = open_map(map_file("porto")).graph.points
+    lat, lon = points["lat"] / UNITS_PER_DEGREE, points["lon"] / UNITS_PER_DEGREE
+    near = np.flatnonzero(111 * np.hypot(lat - CENTRE[0], 0.75 * (lon - CENTRE[1])) < reach_km)
+    chosen = np.random.default_rng(1).choice(near, fixes)
+    return START_MS - 1000 * gap_s * np.arange(fixes, 0, -1), lat[chosen], lon[chosen]
 
 
 def upload(site: Site, sender: Operator, *batches: tuple[np.ndarray, ...]) -> None:
@@ -39,24 +40,33 @@ def upload(site: Site, sender: Operator, *batches: tuple[np.ndarray, ...]) -> No
         while (answer := sender.upload(framing.Batch("costly", 1, *columns))).status_code == 429:
             time.sleep(int(answer.headers["Retry-After"]))
         answer.raise_for_status()
-    last = {"vehicle": "costly"}
-    while not any(abs(it["lat"] - batches[-1][1][-1]) < 1e-5 for it in sender.rows("vehicles", **last)):
+    while [1000 * epoch_s(it) for it in sender.rows("vehicles", vehicle="costly")] != [batches[-1][0][-1]]:
         time.sleep(0.5)
 
 
+def late(site: Site, sender: Operator) -> None:
+    """Behind a fix of the present, so that they are matched by a repair."""
+    now = START_MS + 1000 * np.arange(300), *(np.full(300, it) for it in CENTRE)
+    upload(site, sender, now)
+    sender.upload(framing.Batch("costly", 1, *jumping(2000))).raise_for_status()
+    while not sender.get("/api/repairs").json()["vehicles"]:
+        time.sleep(0.2)
+    while sender.get("/api/repairs").json()["vehicles"]:
+        time.sleep(1)
+
+
 def history(site: Site, sender: Operator) -> None:
-    seconds = np.arange(200_000)
-    north = 0.005 * np.sin(seconds / 50) + 1e-3 * (seconds == seconds[-1])
+    seconds = np.arange(100_000)
+    north = 0.005 * np.sin(seconds / 50)
     columns = START_MS + 1000 * seconds, CENTRE[0] + north, CENTRE[1] + 0.005 * np.cos(seconds / 50)
-    upload(site, sender, *zip(*(np.split(it, 20) for it in columns), strict=True))
+    upload(site, sender, *zip(*(np.split(it, 10) for it in columns), strict=True))
 
 
 def osrm(site: Site, sender: Operator) -> None:
     time_ms, lat, lon = jumping(2000)
-    line = quote(polyline.encode(list(zip(lat, lon, strict=True))), safe="")
-    times = ";".join(map(str, time_ms // 1000))
+    trace = {"coordinates": np.column_stack([lon, lat]).tolist(), "timestamps": (time_ms // 1000).tolist()}
     headers = bearer(sender.token_of("app", "match"))
-    sender.get(f"/match/v1/driving/polyline({line})?timestamps={times}", headers=headers).raise_for_status()
+    sender.post("/match/v1/driving?gaps=ignore", json=trace, headers=headers).raise_for_status()
 
 
 def images(site: Site, sender: Operator) -> None:
@@ -107,18 +117,27 @@ class Bystander:
         return np.max(waits, axis=0).tolist()
 
 
+CASES = {
+    "nothing": (lambda *_: time.sleep(3), Bystander.fix),
+    "2,000 fixes that jump about the map, 20 minutes apart": (
+        lambda *on: upload(*on, jumping(2000)),
+        Bystander.fix,
+    ),
+    "the same, late": (late, Bystander.fix),
+    "2,000 that jump up to 2 km every 30 s": (
+        lambda *on: upload(*on, jumping(2000, 30, 1)),
+        Bystander.fix,
+    ),
+    "100,000 fixes of backlog": (history, Bystander.fix),
+    "an OSRM trace of 2,000 jumps about the map": (osrm, Bystander.trace),
+    "images of 24 megapixels, four at a time": (images, Bystander.image),
+    "bodies of 1 MiB that are slow to read": (hollow, Bystander.fix),
+}
+
+
 def main() -> None:
-    cases = {
-        "nothing": (lambda *_: time.sleep(3), Bystander.fix),
-        "2,000 fixes that jump about the map": (lambda *on: upload(*on, jumping(2000)), Bystander.fix),
-        "10,000 of them, the largest batch": (lambda *on: upload(*on, jumping(10_000)), Bystander.fix),
-        "200,000 fixes of backlog": (history, Bystander.fix),
-        "an OSRM trace of 2,000 such jumps": (osrm, Bystander.trace),
-        "images of 24 megapixels, four at a time": (images, Bystander.image),
-        "bodies of 1 MiB that are slow to read": (hollow, Bystander.fix),
-    }
     rows = []
-    for name, (send, request) in cases.items():
+    for name, (send, request) in CASES.items():
         with (
             tempfile.TemporaryDirectory() as folder,
             Site(Path(folder), map_file("porto")) as site,

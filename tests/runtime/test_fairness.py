@@ -8,6 +8,7 @@ import pytest
 from tests.support.processes import wait_until
 from tests.support.tables import assert_same
 from whichroad.messages import wire
+from whichroad.messages.effort import SLICE_EFFORT
 from whichroad.messages.observations import Kind, Observations
 from whichroad.messages.routes import Routes
 from whichroad.messages.stage import Step
@@ -16,7 +17,7 @@ from whichroad.messages.topics import RECONCILER, ROUTES, SCENES
 from whichroad.roads import open_map
 from whichroad.runtime import fairness
 from whichroad.runtime.bus import QUEUE_START, Delivery
-from whichroad.runtime.fairness import SLICE_ROWS, TakingTurns
+from whichroad.runtime.fairness import TakingTurns
 from whichroad.runtime.kafka.bus import KafkaBus
 from whichroad.runtime.kafka.publisher import Publisher
 from whichroad.runtime.kafka.reader import read
@@ -70,7 +71,7 @@ def test_a_short_track_passes_a_costly_one_and_no_route_changes(reconciler):
     costly, short, backlog = track("costly one", 1500), track("short", 30), track("backlog", 200)
     outputs = turns_of(reconciler, Observations.concat([costly[:1000], short]), costly[1000:], backlog)
     heard = [output.observations.vehicle.tolist() for output in outputs]
-    assert (heard[0].count("short"), heard[0].count("costly one")) == (31, SLICE_ROWS)
+    assert (heard[0].count("short"), heard[0].count("costly one")) == (31, SLICE_EFFORT)
     last_turn = {vehicle: turn for turn, vehicles in enumerate(heard) for vehicle in vehicles}
     assert last_turn["backlog"] < last_turn["costly one"]
     for rows in (costly, short, backlog):
@@ -88,6 +89,13 @@ def test_an_erasure_does_not_wait_behind_the_queue(reconciler):
     erase = Observations.of(1, vehicle="van", kind=Kind.ERASE, received_ms=rows.received_ms[-1] + 1)
     _, second = turns_of(reconciler, rows, erase)
     assert (second.observations.kind[-1], len(second.spans)) == (Kind.ERASE, 0)
+
+
+@pytest.mark.parametrize(("gap_s", "sizes"), [(1, [100]), (60, [64, 36]), (1200, [43, 43, 14])])
+def test_fixes_that_are_far_apart_go_in_smaller_slices(gap_s, sizes):
+    rows = Observations.of(100, vehicle="van", time_ms=1000 * gap_s * np.arange(100))
+    outputs = turns_of(lambda batch, _: Step(Routes(batch)), rows)
+    assert [len(output.observations) for output in outputs] == sizes
 
 
 def test_a_repair_goes_piece_by_piece_behind_live_fixes():

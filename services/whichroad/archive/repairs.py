@@ -19,8 +19,9 @@ from whichroad.archive.database import Database
 from whichroad.archive.selection import Selection
 from whichroad.errors import Unavailable
 from whichroad.messages import wire
+from whichroad.messages.effort import SLICE_EFFORT, cuts, effort
 from whichroad.messages.observations import Observations
-from whichroad.messages.repairs import PIECE_ROWS, PRESENT_MS, Job, Piece, Progress, as_rows, messages_in
+from whichroad.messages.repairs import PRESENT_MS, Job, Piece, Progress, as_rows, messages_in
 from whichroad.messages.times import DAY_MS
 from whichroad.runtime import clock, metrics
 
@@ -175,12 +176,12 @@ class Repairer:
 
 def _pieces(job: Job, ticket: int, rows: Observations, start_ms: int, end_ms: int) -> list[Piece]:
     records = wire.OBSERVATIONS.encode(rows)[1]
-    cuts_ms = sorted(set(rows.time_ms[PIECE_ROWS::PIECE_ROWS].tolist()) - {start_ms})
+    cuts_ms = sorted(set(rows.time_ms[cuts(effort(rows))].tolist()) - {start_ms})
     edges = zip(
         [start_ms, *cuts_ms, end_ms], [0, *np.searchsorted(rows.time_ms, cuts_ms), len(rows)], strict=True
     )
     return [
-        Piece(1, job, ticket, first_ms, last_ms, records[first:last][: 2 * PIECE_ROWS], last_ms == end_ms)
+        Piece(1, job, ticket, first_ms, last_ms, records[first:last][: 2 * SLICE_EFFORT], last_ms == end_ms)
         for (first_ms, first), (last_ms, last) in pairwise(edges)
     ]
 

@@ -11,7 +11,6 @@ import msgspec
 from whichroad.messages.observations import Kind, Observations
 
 PRESENT_MS = 2**62  # as the end of a range: it has none
-PIECE_ROWS = 128  # a piece is matched in one go, and the costliest fixes take 5 ms each
 
 
 class Job(msgspec.Struct, frozen=True, array_like=True):

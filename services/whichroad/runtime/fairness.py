@@ -7,7 +7,7 @@ vehicle keeps its order, and a stage's result does not depend on batch size, so 
 """
 
 import time
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -16,12 +16,12 @@ import msgspec
 import numpy as np
 
 from whichroad.messages import wire
+from whichroad.messages.effort import SLICE_EFFORT, cuts, effort
 from whichroad.messages.observations import Kind, Observations
 from whichroad.messages.routes import Routes
 from whichroad.messages.stage import Reject, Stage, State, Step
 from whichroad.runtime.bus import QUEUE_START, Delivery
 
-SLICE_ROWS = 128  # at the matcher's worst, 5 ms a fix, a slice takes 0.64 s
 TURN_CPU_S = 0.15  # after which no further slice is begun
 MAX_QUEUED_BYTES = 32 * 2**20  # in a partition. Past it, a turn matches as many rows as it took in
 
@@ -31,10 +31,10 @@ _SLICE_PREFIX = "\0slice "
 _decode_records = msgspec.msgpack.Decoder(list[bytes]).decode
 
 
-def slices(rows: Observations, size: int = SLICE_ROWS) -> list[Observations]:
-    """In order, with at most `size` rows each. A piece of a repair holds as many, so it goes alone."""
+def slices(rows: Observations) -> list[Observations]:
+    """In order, each of bounded effort. A piece of a repair is such a slice already, so it goes alone."""
     repairs = np.flatnonzero(rows.kind == Kind.REPAIR).tolist()
-    edges = sorted({*range(0, len(rows), size), *repairs, *(row + 1 for row in repairs), len(rows)})
+    edges = sorted({0, *cuts(effort(rows)), *repairs, *(row + 1 for row in repairs), len(rows)})
     return [rows[first:end] for first, end in pairwise(edges)]
 
 
@@ -107,8 +107,12 @@ class TakingTurns:
     def __call__(self, delivery: Delivery[Observations]) -> Step[Routes]:
         batch, state = delivery.batch, delivery.state
         is_tick = batch.kind == Kind.TICK
-        counts = Counter(batch.vehicle[~is_tick].tolist())
-        heavy = {vehicle for vehicle, count in counts.items() if count > SLICE_ROWS}
+        efforts: dict[str, float] = defaultdict(float)
+        for vehicle, its in zip(
+            batch.vehicle[~is_tick].tolist(), effort(batch)[~is_tick].tolist(), strict=True
+        ):
+            efforts[vehicle] += its
+        heavy = {vehicle for vehicle, total in efforts.items() if total > SLICE_EFFORT}
         heavy.update(batch.vehicle[batch.kind == Kind.REPAIR].tolist())
         if not heavy and QUEUE_START not in state:
             return self._stage(batch, state)
@@ -123,7 +127,7 @@ class TakingTurns:
         steps.take(batch[~(is_sliced | is_tick)])
 
         is_full = queues.stored_bytes > MAX_QUEUED_BYTES
-        gives_way = not is_full and counts.keys() - waited and time.monotonic() < self._rested_s
+        gives_way = not is_full and efforts.keys() - waited and time.monotonic() < self._rested_s
         self._work(delivery.partition, queues, steps, waited if gives_way else (), len(batch) * is_full)
         for vehicle in queues.keys:  # a tick must not find it quiet while its rows wait
             steps.state.pop(vehicle, None)

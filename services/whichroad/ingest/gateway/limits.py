@@ -11,7 +11,6 @@ import numpy as np
 
 from whichroad.ingest.gateway.intake import Intake, try_later
 from whichroad.messages.observations import Observations, View
-from whichroad.runtime.fairness import slices
 from whichroad.web.tokens import Role
 
 # For each vehicle, in a day or at once. Distance is limited too, since a route costs by its length.
@@ -101,7 +100,8 @@ class Admission:
         is_new = False
         async with self._backlogs.turn(vehicle):
             self._check(vehicle, factor)  # once, or the last pieces of a large request might never get in
-            for piece in slices(rows, PIECE_ROWS):
+            for first in range(0, len(rows), PIECE_ROWS):
+                piece = rows[first : first + PIECE_ROWS]
                 async with self._room(piece):
                     is_new |= await self._store(intake, piece, factor)
         return is_new
