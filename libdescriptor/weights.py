@@ -3,12 +3,16 @@
 import hashlib
 import logging
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from libdescriptor.errors import UnavailableError
 from libdescriptor.stored import Floats
 
 FOLDER_VARIABLE = "WHICHROAD_WEIGHTS"
+
+# The hub's client draws a bar on the terminal. Whoever else draws there puts a call here that makes way.
+before_download: list[Callable[[], object]] = []
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +53,8 @@ def _from_hub(repository: str, file_name: str, remedy: str) -> Path:
             return Path(cached)
         # This fails at once with no network, where a download would try again for half a minute.
         size = hub.get_hf_file_metadata(hub.hf_hub_url(repository, file_name)).size or 0
+        for make_way in before_download:
+            make_way()
         log.warning("Downloading %s of %s (%.0f MB), once", file_name, repository, size / 1e6)
         return Path(hub.hf_hub_download(repository, file_name))
     except Exception as error:  # the hub's client raises its HTTP library's errors as well as its own

@@ -16,14 +16,21 @@ def progress_bar() -> Iterator[Advance]:
     from rich.console import Console
     from rich.progress import Progress
 
+    from libdescriptor.weights import before_download
+
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         current = "", bar.add_task("", total=None)
 
         def advance(phase: str, done: int, total: int) -> None:
             nonlocal current
+            bar.start()  # again, if a download stopped it
             if phase != current[0]:
                 bar.remove_task(current[1])
                 current = phase, bar.add_task(phase, total=total or None)
             bar.update(current[1], completed=done, total=total or None)
 
-        yield advance
+        before_download.append(bar.stop)
+        try:
+            yield advance
+        finally:
+            before_download.remove(bar.stop)
