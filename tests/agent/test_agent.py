@@ -70,6 +70,6 @@ def test_the_thin_install_runs_the_agent_in_under_250_mb(
     thin = agent(
         site, tmp_path, site.api.token_of("thin"), *recorded(drive), command=[programs / "whichroad"]
     )
-    cost = run_command(thin.command, **thin.environment, WHICHROAD_CACHE=str(tmp_path / "cache"))
+    cost = run_command(thin.command, **thin.environment | {"WHICHROAD_CACHE": str(tmp_path / "cache")})
     assert all(row["scene"] for row in trip_of(site, "thin", drive))
     assert cost.peak_mb < 250
