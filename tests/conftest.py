@@ -16,6 +16,7 @@ pytest_plugins = [
     "tests.support.secured",
     "tests.support.containers",
     "tests.support.kubernetes",
+    "tests.support.real_data",
 ]
 
 # A frame costs `default` fifty times as much. Tests that need it name it, or take the fixture `no_model_set`.
@@ -33,9 +34,9 @@ def no_model_set(monkeypatch):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
-    """Under CI a missing server or program must not pass for a green run."""
+def pytest_runtest_makereport(item):
+    """Under CI a missing server or program must not pass for a green run. Only the data is optional."""
     report = yield
     if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
-        report.outcome = "failed"
+        report.outcome = "skipped" if "real_data" in item.fixturenames else "failed"
     return report
