@@ -11,7 +11,7 @@ from tests.support.told import Told
 from whichroad.messages.observations import Kind, Observations
 from whichroad.messages.routes import Status
 from whichroad.messages.times import ROLLOVER_MS
-from whichroad.stages.reconciler.settling import LONGEST_WAIT_MS, REORDER_MS
+from whichroad.stages.reconciler.stream.settling import LONGEST_WAIT_MS, REORDER_MS
 
 DRAWING = """
 A----------B------------------------------C----------D

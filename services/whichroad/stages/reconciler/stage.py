@@ -11,15 +11,15 @@ from whichroad.messages.routes import Routes, SetAside, Status
 from whichroad.messages.stage import Reject, State, Step
 from whichroad.messages.table import Column
 from whichroad.roads import RoadMap
-from whichroad.stages.reconciler import tables
-from whichroad.stages.reconciler.checkpoint import HEAD
 from whichroad.stages.reconciler.compiled import entry_point
-from whichroad.stages.reconciler.events import events_of, id_number
-from whichroad.stages.reconciler.memory import OFF_ROAD, VERSION
-from whichroad.stages.reconciler.output import ANSWER, EVENT, TABLES, USABLE
+from whichroad.stages.reconciler.driver import drive_vehicles
+from whichroad.stages.reconciler.emit import tables
+from whichroad.stages.reconciler.emit.output import ANSWER, EVENT, TABLES, USABLE
+from whichroad.stages.reconciler.model.records import OFF_ROAD, VERSION
+from whichroad.stages.reconciler.model.weights import Weights, as_record
+from whichroad.stages.reconciler.stream.events import events_of, id_number
+from whichroad.stages.reconciler.stream.state import HEAD
 from whichroad.stages.reconciler.terrain import terrain_of
-from whichroad.stages.reconciler.turns import take_turns
-from whichroad.stages.reconciler.weights import Weights, as_record
 from whichroad.stages.reconciler.workspace import WORK
 
 QUIET_S = 30.0
@@ -98,7 +98,7 @@ class Reconciler:
         at = 0
         while at < len(events):
             self._used[:] = 0
-            at = entry_point(take_turns)(
+            at = entry_point(drive_vehicles)(
                 self._terrain,
                 self._works,
                 self._raw,

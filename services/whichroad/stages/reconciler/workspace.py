@@ -1,23 +1,23 @@
 """Scratch records. Nothing here outlives a vehicle's turn, and no result depends on what is left in them."""
 
 from whichroad.stages.reconciler.compiled import record
-from whichroad.stages.reconciler.memory import (
+from whichroad.stages.reconciler.emit.output import OUTPUT
+from whichroad.stages.reconciler.model.records import (
     BEAM,
     BEAM_WIDTH,
     CURSOR,
     GAP,
     HYPOTHESIS,
-    LANE_SAMPLES,
     PLACE,
     SAMPLE,
     VEHICLE,
+    WINDOW_ROOM,
 )
-from whichroad.stages.reconciler.output import OUTPUT
-from whichroad.stages.reconciler.weights import WEIGHTS
+from whichroad.stages.reconciler.model.weights import WEIGHTS
 
 MAX_CANDIDATES = 256
 MAX_LABELS = 60_000
-MAX_OFFERS = 2048
+MAX_TRANSITIONS = 2048
 MAX_ARCS = 4 * BEAM_WIDTH
 MAX_STEPS = 2048
 MAX_PIECES = 16_384
@@ -46,14 +46,14 @@ COLUMN = record(
 
 # Samples in time order, and the lattice over them. The lattice follows from `origin` and the samples,
 # so it can be dropped between batches and built again.
-LANE = record(
+WINDOW = record(
     count="i8",
     shift="i8",  # of the ring of columns
     whole="i8",  # so many leading samples have their columns, with arcs
     reached="i8",  # the last fix among so many leading samples has its beam
     origin=BEAM,  # of sample 0, or only a profile if it holds no hypothesis
     cursor=CURSOR,
-    samples=(SAMPLE, LANE_SAMPLES + 2),
+    samples=(SAMPLE, WINDOW_ROOM + 2),
     columns=(COLUMN, RING),
 )
 
@@ -115,8 +115,8 @@ LABEL = record(
     edge="i4", before="i4", step="i4", flags="i4", metres="f4", seconds="f4", nats="f4", seen="f4", u_turn="?"
 )
 QUEUED = record(key="f4", label="i4")
-OFFER = record(cost="f4", camera="f4", label="i4", slot="i2", source="i1", kind="u1")
-SLOT = record(hypothesis=HYPOTHESIS, offer="i4", gps_offer="i4", rank="i4")
+TRANSITION = record(cost="f4", camera="f4", label="i4", slot="i2", source="i1", kind="u1")
+SLOT = record(hypothesis=HYPOTHESIS, propose="i4", gps_transition="i4", rank="i4")
 # One for each edge of the map. Stamps rise for ever, so that nothing has to be cleared.
 MARK = record(search="i8", leg="i8", key="f4", label="i4", least=("f4", 2))
 ROAD_MARK = record(leg="i8", candidate="i8")
@@ -137,7 +137,7 @@ VERDICT = record(
     overridden="?",  # GPS alone would have taken another road
     traced="i8",  # the runner-up route's hypothesis
     piece="i8",
-    place=PLACE,  # on the course
+    place=PLACE,  # on the path
 )
 # A run along one edge, or a straight line off the roads.
 PIECE = record(edge="i8", start_m="f8", along_m="f8", lat="i8", lon="i8", end_lat="i8", end_lon="i8")
@@ -155,9 +155,9 @@ WORK = record(
     candidate_count="i8",
     label_count="i8",
     queue_count="i8",
-    offer_count="i8",
+    transition_count="i8",
     piece_count="i8",
-    first_placed="i8",  # the samples at which the course starts and ends
+    first_placed="i8",  # the samples at which the path starts and ends
     last_placed="i8",
     leg=LEG,
     source=SOURCE,
@@ -168,15 +168,15 @@ WORK = record(
     anchor=SAMPLE,
     gap=GAP,
     late_changed="?",
-    live=LANE,
-    late=LANE,
+    live=WINDOW,
+    late=WINDOW,
     candidates=(CANDIDATE, MAX_CANDIDATES),
     slots=(SLOT, FIRST_ROAD_SLOT + 2 * MAX_CANDIDATES),
     ranked=("i8", BEAM_WIDTH + 1),
-    offers=(OFFER, MAX_OFFERS),
+    transitions=(TRANSITION, MAX_TRANSITIONS),
     labels=(LABEL, MAX_LABELS),
     queue=(QUEUED, MAX_LABELS + 1),
-    verdicts=(VERDICT, LANE_SAMPLES + 2),
+    verdicts=(VERDICT, WINDOW_ROOM + 2),
     path=("i4", MAX_STEPS),
     pieces=(PIECE, MAX_PIECES + 1),
     out=OUTPUT,

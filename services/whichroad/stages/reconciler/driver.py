@@ -6,23 +6,23 @@ from whichroad.messages.observations import Kind
 from whichroad.messages.routes import Status
 from whichroad.messages.times import ROLLOVER_MS
 from whichroad.roads.graph import Records
-from whichroad.stages.reconciler.checkpoint import begin, load, save
 from whichroad.stages.reconciler.compiled import Record, kernel
-from whichroad.stages.reconciler.decoding import provisional_p_motorway
-from whichroad.stages.reconciler.lane import TRIP_GAP_MS, column_of, last_fix, profile_at
-from whichroad.stages.reconciler.late import admit_late, is_being_filled, tell_late
-from whichroad.stages.reconciler.lattice import extend
-from whichroad.stages.reconciler.memory import HORIZON_MS, NEVER, NO_FIX, OFF_ROAD, UNLISTED
-from whichroad.stages.reconciler.output import USABLE, is_filling_up
-from whichroad.stages.reconciler.settling import admit, close_trips, publish_tail, settle
-from whichroad.stages.reconciler.spans import status_of
+from whichroad.stages.reconciler.emit.output import USABLE, is_filling_up
+from whichroad.stages.reconciler.emit.spans import status_of
+from whichroad.stages.reconciler.hmm.lattice import extend
+from whichroad.stages.reconciler.hmm.viterbi import provisional_p_motorway
+from whichroad.stages.reconciler.hmm.window import TRIP_GAP_MS, column_of, last_fix, profile_at
+from whichroad.stages.reconciler.model.records import HORIZON_MS, NEVER, NO_FIX, OFF_ROAD, UNLISTED
+from whichroad.stages.reconciler.stream.late import admit_late, emit_late, is_being_filled
+from whichroad.stages.reconciler.stream.settling import admit, close_trips, publish_tail, settle
+from whichroad.stages.reconciler.stream.state import begin, load, save
 from whichroad.stages.reconciler.terrain import Terrain, position
 
 _USUAL_INTERVAL_S = 12.0  # a vehicle that reports less often must be silent for longer to count as quiet
 _MOST_QUIET_FACTOR = 6.0
 
 
-def take_turns(
+def drive_vehicles(
     terrain: Terrain,
     works: Records,
     raw: Records,
@@ -51,7 +51,7 @@ def take_turns(
         at += 1
         if at == len(events) or events[at]["vehicle"] != number:
             if work["late_changed"]:
-                tell_late(terrain, work, -1)
+                emit_late(terrain, work, -1)
             extend(terrain, work, work["live"], work["live"]["count"], False)
             save(work, raw, state_bytes)
     return at
@@ -59,7 +59,7 @@ def take_turns(
 
 @kernel
 def _handle(terrain: Terrain, work: Record, event: Record, answer: Record) -> None:
-    vehicle, lane, kind = work["vehicle"], work["live"], event["kind"]
+    vehicle, window, kind = work["vehicle"], work["live"], event["kind"]
     answer["status"], answer["edge"], answer["p_motorway"] = Status.NO_FIX.value, OFF_ROAD, math.nan
     if kind == Kind.TICK:
         _tick(terrain, work, event["received_ms"])
@@ -68,14 +68,14 @@ def _handle(terrain: Terrain, work: Record, event: Record, answer: Record) -> No
     if event["model"]:
         vehicle["model"] = event["model"]
     if kind == Kind.END and not is_being_filled(work["late"], event["sample"]["time_ms"]):
-        close_trips(terrain, work, lane["count"])
-        lane["cursor"]["place"]["lat"] = NO_FIX
+        close_trips(terrain, work, window["count"])
+        window["cursor"]["place"]["lat"] = NO_FIX
     elif kind == Kind.SAMPLE:
         if event["status"] == USABLE or event["sample"]["edge"] == UNLISTED:
             _take_sample(terrain, work, event, answer)
         if event["status"] != USABLE:
             answer["status"], answer["edge"], answer["p_motorway"] = event["status"], OFF_ROAD, math.nan
-    factor = min(max(lane["origin"]["profile"]["interval_s"] / _USUAL_INTERVAL_S, 1.0), _MOST_QUIET_FACTOR)
+    factor = min(max(window["origin"]["profile"]["interval_s"] / _USUAL_INTERVAL_S, 1.0), _MOST_QUIET_FACTOR)
     vehicle["due_ms"] = event["received_ms"] + int(factor * work["quiet_ms"])
 
 
@@ -95,9 +95,11 @@ def _tick(terrain: Terrain, work: Record, now_ms: int) -> None:
 
 @kernel
 def _take_sample(terrain: Terrain, work: Record, event: Record, answer: Record) -> None:
-    sample, lane = event["sample"], work["live"]
+    sample, window = event["sample"], work["live"]
     latest_ms = (
-        lane["samples"][lane["count"] - 1]["time_ms"] if lane["count"] else work["vehicle"]["settled_ms"]
+        window["samples"][window["count"] - 1]["time_ms"]
+        if window["count"]
+        else work["vehicle"]["settled_ms"]
     )
     for clock_ms in (latest_ms, event["received_ms"]):
         if abs(sample["time_ms"] + ROLLOVER_MS - clock_ms) < HORIZON_MS:
@@ -110,21 +112,21 @@ def _take_sample(terrain: Terrain, work: Record, event: Record, answer: Record) 
     elif duplicate:
         answer["status"] = Status.DUPLICATE.value
     else:
-        _answer(terrain, work, work["late"] if is_late else lane, index, answer)
+        _answer(terrain, work, work["late"] if is_late else window, index, answer)
     settle(terrain, work)
 
 
 @kernel
-def _answer(terrain: Terrain, work: Record, lane: Record, index: int, answer: Record) -> None:
+def _answer(terrain: Terrain, work: Record, window: Record, index: int, answer: Record) -> None:
     """A view with no fix gets the last fix's road."""
-    sample, fix = lane["samples"][index], last_fix(lane, index)
-    if index + 1 < lane["reached"]:
-        extend(terrain, work, lane, index + 1, True)
-    extend(terrain, work, lane, index + 1, False)
-    answer["camera"] = profile_at(lane, index)["camera"]
-    if fix < 0 or sample["time_ms"] - lane["samples"][fix]["time_ms"] > TRIP_GAP_MS:
+    sample, fix = window["samples"][index], last_fix(window, index)
+    if index + 1 < window["reached"]:
+        extend(terrain, work, window, index + 1, True)
+    extend(terrain, work, window, index + 1, False)
+    answer["camera"] = profile_at(window, index)["camera"]
+    if fix < 0 or sample["time_ms"] - window["samples"][fix]["time_ms"] > TRIP_GAP_MS:
         return
-    beam = column_of(lane, fix)["beam"]
+    beam = column_of(window, fix)["beam"]
     best = beam["hypotheses"][0]
     answer["edge"], answer["p_motorway"] = (
         best["edge"],

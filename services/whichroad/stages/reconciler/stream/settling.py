@@ -1,12 +1,13 @@
-"""When the live lane's samples become final.
+"""When the live window's samples become final.
 
 Every choice here looks only at samples in time order that have left the window of disorder. So neither the
 size of the batches nor the order of arrival within that window can change a final route.
 """
 
 from whichroad.stages.reconciler.compiled import Record, kernel
-from whichroad.stages.reconciler.decoding import WITH_CAMERA
-from whichroad.stages.reconciler.lane import (
+from whichroad.stages.reconciler.emit.spans import emit, emit_trips, work_out
+from whichroad.stages.reconciler.hmm.viterbi import WITH_CAMERA
+from whichroad.stages.reconciler.hmm.window import (
     TRIP_GAP_MS,
     column_of,
     drop_first,
@@ -19,9 +20,14 @@ from whichroad.stages.reconciler.lane import (
     restart,
     starts_trip,
 )
-from whichroad.stages.reconciler.memory import HORIZON_MS, NO_FIX, REORDER_SAMPLES, UNLISTED, WINDOW_SAMPLES
-from whichroad.stages.reconciler.profile import reset_profile
-from whichroad.stages.reconciler.spans import tell, tell_trips, work_out
+from whichroad.stages.reconciler.model.profile import reset_profile
+from whichroad.stages.reconciler.model.records import (
+    HORIZON_MS,
+    NO_FIX,
+    REORDER_SAMPLES,
+    UNLISTED,
+    WINDOW_SAMPLES,
+)
 from whichroad.stages.reconciler.terrain import Terrain
 
 REORDER_MS = 60_000
@@ -34,17 +40,17 @@ _SECURE_NATS = 6.0
 
 @kernel
 def admit(work: Record, sample: Record) -> tuple[int, bool]:
-    """Puts a sample into the live lane. Returns its index, and whether it is a duplicate."""
-    lane, vehicle = work["live"], work["vehicle"]
-    cursor = lane["cursor"]
+    """Puts a sample into the live window. Returns its index, and whether it is a duplicate."""
+    window, vehicle = work["live"], work["vehicle"]
+    cursor = window["cursor"]
     resumes = (
         cursor["place"]["lat"] != NO_FIX and sample["time_ms"] - cursor["place"]["time_ms"] <= TRIP_GAP_MS
     )
-    if resumes and not cursor["under_way"] and not (lane["count"] and is_anchor(lane, 0)):
+    if resumes and not cursor["under_way"] and not (window["count"] and is_anchor(window, 0)):
         make_anchor(work["anchor"], cursor["place"])  # the gap that ended the last trip was only a late block
-        insert(lane, work["anchor"])
+        insert(window, work["anchor"])
         vehicle["examined"] = 0
-    index, duplicate = insert(lane, sample)
+    index, duplicate = insert(window, sample)
     if not index:
         _age_profile(work)
     vehicle["examined"] = min(vehicle["examined"], index)
@@ -54,18 +60,18 @@ def admit(work: Record, sample: Record) -> tuple[int, bool]:
 @kernel
 def _age_profile(work: Record) -> None:
     """State expires after the horizon, and a route must not depend on whether it did."""
-    lane = work["live"]
-    if lane["count"] and lane["samples"][0]["time_ms"] - work["vehicle"]["settled_ms"] > HORIZON_MS:
-        reset_profile(lane["origin"]["profile"], work["weights"])
+    window = work["live"]
+    if window["count"] and window["samples"][0]["time_ms"] - work["vehicle"]["settled_ms"] > HORIZON_MS:
+        reset_profile(window["origin"]["profile"], work["weights"])
 
 
 @kernel
 def settle(terrain: Terrain, work: Record) -> None:
-    lane, vehicle = work["live"], work["vehicle"]
-    while _is_mature(lane, vehicle["examined"]):
-        index, samples = vehicle["examined"] + 0, lane["samples"]
+    window, vehicle = work["live"], work["vehicle"]
+    while _is_mature(window, vehicle["examined"]):
+        index, samples = vehicle["examined"] + 0, window["samples"]
         vehicle["examined"] += 1
-        if index and starts_trip(lane, 0, index):
+        if index and starts_trip(window, 0, index):
             close_trips(terrain, work, index)
         elif (
             index + 1 >= WINDOW_SAMPLES
@@ -76,9 +82,9 @@ def settle(terrain: Terrain, work: Record) -> None:
 
 
 @kernel
-def _is_mature(lane: Record, index: int) -> bool:
+def _is_mature(window: Record, index: int) -> bool:
     """The clock is the last sample but one, so that a single time in the future moves nothing."""
-    count, samples = lane["count"], lane["samples"]
+    count, samples = window["count"], window["samples"]
     if index >= count - 2:
         return False
     return bool(
@@ -90,37 +96,38 @@ def _is_mature(lane: Record, index: int) -> bool:
 @kernel
 def close_trips(terrain: Terrain, work: Record, stop: int) -> None:
     """Makes the first `stop` samples final, as whole trips."""
-    lane, vehicle = work["live"], work["vehicle"]
+    window, vehicle = work["live"], work["vehicle"]
     if not stop:
         return
-    vehicle["settled_ms"] = lane["samples"][stop - 1]["time_ms"] + 1
-    tell_trips(terrain, work, lane, stop, stop, True)
-    lane["origin"]["profile"] = profile_at(lane, stop - 1)
-    drop_first(lane, stop)
-    restart(lane)
+    vehicle["settled_ms"] = window["samples"][stop - 1]["time_ms"] + 1
+    emit_trips(terrain, work, window, stop, stop, True)
+    window["origin"]["profile"] = profile_at(window, stop - 1)
+    drop_first(window, stop)
+    restart(window)
     vehicle["examined"] = 0
     _age_profile(work)
 
 
 @kernel
 def _try_cut(terrain: Terrain, work: Record, last: int) -> None:
-    lane, vehicle = work["live"], work["vehicle"]
+    window, vehicle = work["live"], work["vehicle"]
     full = last + 1 >= WINDOW_SAMPLES
-    work_out(terrain, work, lane, 0, last, False)
+    work_out(terrain, work, window, 0, last, False)
     overdue = (
-        lane["samples"][last]["time_ms"] - lane["samples"][0]["time_ms"] >= LONGEST_WAIT_MS - SETTLE_EVERY_MS
+        window["samples"][last]["time_ms"] - window["samples"][0]["time_ms"]
+        >= LONGEST_WAIT_MS - SETTLE_EVERY_MS
     )
-    cut = last if last_fix(lane, last) < 0 else _choose_cut(work, last, full or overdue)
+    cut = last if last_fix(window, last) < 0 else _choose_cut(work, last, full or overdue)
     if not cut:
         if full:
             _thin_views(work, last)
         return
-    vehicle["settled_ms"] = lane["samples"][cut]["time_ms"]
-    tell(terrain, work, lane, 0, cut, cut, False, True)
-    if lane["samples"][cut]["lat"] != NO_FIX:
-        lane["origin"] = column_of(lane, cut)["beam"]
-        lane["cursor"]["hypothesis"] = work["verdicts"][cut]["chosen"][WITH_CAMERA]
-    drop_first(lane, cut)
+    vehicle["settled_ms"] = window["samples"][cut]["time_ms"]
+    emit(terrain, work, window, 0, cut, cut, False, True)
+    if window["samples"][cut]["lat"] != NO_FIX:
+        window["origin"] = column_of(window, cut)["beam"]
+        window["cursor"]["hypothesis"] = work["verdicts"][cut]["chosen"][WITH_CAMERA]
+    drop_first(window, cut)
     vehicle["examined"] -= cut
     if vehicle["published_ms"] > vehicle["settled_ms"]:
         publish_tail(terrain, work, vehicle["published_ms"])  # since the cut went through what was published
@@ -151,29 +158,29 @@ def _choose_cut(work: Record, last: int, must: bool) -> int:
 @kernel
 def _thin_views(work: Record, last: int) -> None:
     """Makes room during a long time with views and no fix, by setting every second view aside."""
-    lane, out, kept = work["live"], work["out"], 1
-    for index in range(1, lane["count"]):
-        sample = lane["samples"][index]
+    window, out, kept = work["live"], work["out"], 1
+    for index in range(1, window["count"]):
+        sample = window["samples"][index]
         if index > last or index % 2 == 0:
-            lane["samples"][kept] = sample
+            window["samples"][kept] = sample
             kept += 1
         elif sample["edge"] != UNLISTED:
             dropped = out["dropped_views"][out["used"]["dropped_views"]]
             dropped["vehicle"], dropped["time_ms"] = work["vehicle_number"], sample["time_ms"]
             out["used"]["dropped_views"] += 1
-    work["vehicle"]["examined"] -= lane["count"] - kept
-    lane["count"] = kept
-    forget_from(lane, 1)
+    work["vehicle"]["examined"] -= window["count"] - kept
+    window["count"] = kept
+    forget_from(window, 1)
 
 
 @kernel
 def publish_tail(terrain: Terrain, work: Record, until_ms: int) -> None:
     """Tells the samples before a time as they stand, and changes nothing that a final route depends on."""
-    lane, stop = work["live"], 0
-    while stop < lane["count"] and lane["samples"][stop]["time_ms"] < until_ms:
+    window, stop = work["live"], 0
+    while stop < window["count"] and window["samples"][stop]["time_ms"] < until_ms:
         stop += 1
     if stop:
-        work["kept_cursor"] = lane["cursor"]
-        tell_trips(terrain, work, lane, stop, -1, False)
-        lane["cursor"] = work["kept_cursor"]
-        work["vehicle"]["published_ms"] = lane["samples"][stop - 1]["time_ms"] + 1
+        work["kept_cursor"] = window["cursor"]
+        emit_trips(terrain, work, window, stop, -1, False)
+        window["cursor"] = work["kept_cursor"]
+        work["vehicle"]["published_ms"] = window["samples"][stop - 1]["time_ms"] + 1

@@ -6,7 +6,7 @@ from whichroad.messages.observations import NO_SCENE, SCENE_LABELS, UNKNOWN_SCEN
 from whichroad.messages.routes import Camera
 from whichroad.roads.graph import HIGHWAY_LOOK, MOTORWAY, TOLL, TOLL_BOOTH, TUNNEL
 from whichroad.stages.reconciler.compiled import Record, kernel
-from whichroad.stages.reconciler.memory import VIEW_STEP_NATS
+from whichroad.stages.reconciler.model.records import VIEW_STEP_NATS
 
 LOOK = MOTORWAY | HIGHWAY_LOOK | TUNNEL  # the flags that index a leg's tables of costs
 

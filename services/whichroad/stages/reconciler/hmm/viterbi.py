@@ -4,8 +4,8 @@ import math
 
 from whichroad.roads.graph import Records
 from whichroad.stages.reconciler.compiled import Record, kernel
-from whichroad.stages.reconciler.lane import column_of, last_fix
-from whichroad.stages.reconciler.memory import NO_FIX
+from whichroad.stages.reconciler.hmm.window import column_of, last_fix
+from whichroad.stages.reconciler.model.records import NO_FIX
 from whichroad.stages.reconciler.terrain import is_motorway
 
 WITH_CAMERA, GPS_ONLY = 0, 1
@@ -15,23 +15,23 @@ _CONTESTED_NATS = 3.0
 
 
 @kernel
-def decode(edges: Records, work: Record, lane: Record, first: int, last: int, ends: bool) -> None:
+def decode(edges: Records, work: Record, window: Record, first: int, last: int, ends: bool) -> None:
     """Fills the verdicts of the fixes among samples `first` to `last`, which are of one trip.
 
     The trip goes on after them unless it `ends`.
     """
-    verdicts, final = work["verdicts"], last_fix(lane, last)
+    verdicts, final = work["verdicts"], last_fix(window, last)
     if final < first:
         return
     before = -1
     for index in range(first, final + 1):
-        if lane["samples"][index]["lat"] != NO_FIX:
+        if window["samples"][index]["lat"] != NO_FIX:
             if before < 0:
-                _start(column_of(lane, index)["beam"], verdicts[index], lane["cursor"]["hypothesis"])
+                _start(column_of(window, index)["beam"], verdicts[index], window["cursor"]["hypothesis"])
             else:
-                _forward(column_of(lane, index), verdicts[before], verdicts[index])
+                _forward(column_of(window, index), verdicts[before], verdicts[index])
             before = index
-    verdict, beam = verdicts[final], column_of(lane, final)["beam"]
+    verdict, beam = verdicts[final], column_of(window, final)["beam"]
     for mode in range(2):
         least = math.inf
         for k in range(beam["count"]):
@@ -41,10 +41,10 @@ def decode(edges: Records, work: Record, lane: Record, first: int, last: int, en
                 least, verdict["chosen"][mode] = verdict["forward"][mode, k] + after, k
     index = final
     while index >= first:
-        before = last_fix(lane, index - 1)
+        before = last_fix(window, index - 1)
         if before >= first:
-            _backward(column_of(lane, index), verdicts[before], verdicts[index])
-        _judge(edges, work["weights"], column_of(lane, index)["beam"], verdicts[index])
+            _backward(column_of(window, index), verdicts[before], verdicts[index])
+        _judge(edges, work["weights"], column_of(window, index)["beam"], verdicts[index])
         index = before
 
 

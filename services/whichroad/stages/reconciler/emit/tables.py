@@ -6,7 +6,7 @@ from whichroad.messages.routes import Answers, Fixes, Points, RoadClass, Spans, 
 from whichroad.messages.table import Column
 from whichroad.roads import RoadMap, graph
 from whichroad.roads.geodesy import UNITS_PER_DEGREE
-from whichroad.stages.reconciler.memory import NO_FIX
+from whichroad.stages.reconciler.model.records import NO_FIX
 
 _NO_WAY = np.array((0, 0, 0, 0, RoadClass.UNMATCHED, 0), graph.WAY)
 

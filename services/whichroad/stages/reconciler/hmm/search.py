@@ -7,11 +7,11 @@ the cost at which a better hypothesis has already passed the same edge.
 import math
 
 from whichroad.roads.graph import MOTORWAY, WRONG_WAY, Records
-from whichroad.stages.reconciler.camera import LOOK, route_view_cost
 from whichroad.stages.reconciler.compiled import Record, kernel
-from whichroad.stages.reconciler.gps import place
-from whichroad.stages.reconciler.motion import FASTEST_MPS, nats_per_metre, travel_cost
-from whichroad.stages.reconciler.offers import allowance, offer
+from whichroad.stages.reconciler.hmm.beam import allowance, propose
+from whichroad.stages.reconciler.model.camera import LOOK, route_view_cost
+from whichroad.stages.reconciler.model.emission import place
+from whichroad.stages.reconciler.model.transition import FASTEST_MPS, nats_per_metre, travel_cost
 from whichroad.stages.reconciler.terrain import Terrain
 from whichroad.stages.reconciler.workspace import DRIVE, FIRST_ROAD_SLOT, MAX_LABELS, U_TURN
 
@@ -134,7 +134,7 @@ def _arrive(work: Record, edge: Record, number: int, candidate: int) -> None:
     )
     camera = route_view_cost(leg, edge["flags"], label["flags"] | edge["flags"], between)
     slot = FIRST_ROAD_SLOT + 2 * candidate + (label["edge"] & 1)
-    offer(work, slot, U_TURN if label["u_turn"] else DRIVE, number, cost, camera)
+    propose(work, slot, U_TURN if label["u_turn"] else DRIVE, number, cost, camera)
 
 
 @kernel

@@ -4,9 +4,9 @@ import math
 
 from whichroad.roads.graph import Records
 from whichroad.stages.reconciler.compiled import Record, kernel
-from whichroad.stages.reconciler.decoding import WITH_CAMERA
-from whichroad.stages.reconciler.lane import column_of
-from whichroad.stages.reconciler.memory import NO_FIX, OFF_ROAD
+from whichroad.stages.reconciler.hmm.viterbi import WITH_CAMERA
+from whichroad.stages.reconciler.hmm.window import column_of
+from whichroad.stages.reconciler.model.records import NO_FIX, OFF_ROAD
 from whichroad.stages.reconciler.terrain import Terrain, distance_m, position
 from whichroad.stages.reconciler.workspace import DRIVE, HOLD, LEAP, MAX_PIECES, SKIP, STAND, U_TURN
 
@@ -16,19 +16,19 @@ _OVERLAP_M = 300.0
 
 
 @kernel
-def lay_course(terrain: Terrain, work: Record, lane: Record, first: int, last: int) -> None:
+def lay_path(terrain: Terrain, work: Record, window: Record, first: int, last: int) -> None:
     """Sets `along_m` of the samples `first` to `last`. A piece ends where the next starts."""
     work["piece_count"], work["first_placed"], work["last_placed"] = 0, last, first
     old = work["trial"]
     for index in range(first, last + 1):
         verdict = work["verdicts"][index]
         verdict["placed"] = verdict["skipped"] = False
-        if lane["samples"][index]["lat"] == NO_FIX:
+        if window["samples"][index]["lat"] == NO_FIX:
             continue
-        column, chosen = column_of(lane, index), verdict["chosen"][WITH_CAMERA]
+        column, chosen = column_of(window, index), verdict["chosen"][WITH_CAMERA]
         new = column["beam"]["hypotheses"][chosen]
         if not work["piece_count"]:
-            _set_out(terrain, work, lane["cursor"], new)
+            _set_out(terrain, work, window["cursor"], new)
         else:
             arc = column["arcs"][verdict["arcs"][WITH_CAMERA, chosen]]
             if arc["kind"] in (HOLD, SKIP):
@@ -44,7 +44,7 @@ def lay_course(terrain: Terrain, work: Record, lane: Record, first: int, last: i
         work["first_placed"], work["last_placed"] = min(work["first_placed"], index), index
         old = new
     if work["piece_count"]:
-        _spread(work["verdicts"], lane["samples"], first, last, _resume_m(work, lane["cursor"]))
+        _spread(work["verdicts"], window["samples"], first, last, _resume_m(work, window["cursor"]))
 
 
 @kernel
@@ -177,7 +177,7 @@ def _spread(verdicts: Record, samples: Record, first: int, last: int, start_m: f
 
 @kernel
 def point_of(terrain: Terrain, work: Record, number: int, along_m: float) -> tuple[int, int]:
-    """The position at a distance along the course, which lies in piece `number`."""
+    """The position at a distance along the path, which lies in piece `number`."""
     piece = work["pieces"][number]
     if piece["edge"] != OFF_ROAD:
         return position(

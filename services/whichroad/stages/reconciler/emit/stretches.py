@@ -1,16 +1,16 @@
-"""Cuts the course into stretches, one for each run along a way, and draws their lines."""
+"""Cuts the path into stretches, one for each run along a way, and draws their lines."""
 
 import math
 
 from whichroad.messages.routes import Evidence
 from whichroad.roads.graph import TUNNEL, Records
 from whichroad.stages.reconciler.compiled import Record, kernel
-from whichroad.stages.reconciler.course import point_of, unwind
-from whichroad.stages.reconciler.decoding import GPS_ONLY, WITH_CAMERA
-from whichroad.stages.reconciler.gaps import is_fillable
-from whichroad.stages.reconciler.lane import column_of, last_fix, next_fix
-from whichroad.stages.reconciler.memory import OFF_ROAD
-from whichroad.stages.reconciler.output import add_point, add_stretch
+from whichroad.stages.reconciler.emit.gaps import is_fillable
+from whichroad.stages.reconciler.emit.output import add_point, add_stretch
+from whichroad.stages.reconciler.emit.path import point_of, unwind
+from whichroad.stages.reconciler.hmm.viterbi import GPS_ONLY, WITH_CAMERA
+from whichroad.stages.reconciler.hmm.window import column_of, last_fix, next_fix
+from whichroad.stages.reconciler.model.records import OFF_ROAD
 from whichroad.stages.reconciler.terrain import Terrain, is_motorway, position, way_of
 from whichroad.stages.reconciler.workspace import DRIVE, U_TURN
 
@@ -18,21 +18,21 @@ _LEAST_PART_M = 0.01
 
 
 @kernel
-def draw_stretches(terrain: Terrain, work: Record, lane: Record, first: int, last: int, fence: int) -> None:
+def draw_stretches(terrain: Terrain, work: Record, window: Record, first: int, last: int, fence: int) -> None:
     """From sample `first` to sample `last`.
 
     No stretch crosses an end of a gap, or sample `fence`, since a late block may replace what follows there.
     """
-    verdicts, samples, pen, pieces = work["verdicts"], lane["samples"], work["pen"], work["pieces"]
+    verdicts, samples, pen, pieces = work["verdicts"], window["samples"], work["pen"], work["pieces"]
     pen["open"] = was_fenced = False
     for index in range(first, last):
-        fenced = index == fence or is_fillable(lane, index + 1)
+        fenced = index == fence or is_fillable(window, index + 1)
         if fenced or was_fenced:
-            _close(terrain, work, lane, first)
+            _close(terrain, work, window, first)
         was_fenced = fenced
         start_ms, end_ms = samples[index]["time_ms"], samples[index + 1]["time_ms"]
         start_m, end_m = verdicts[index]["along_m"], verdicts[index + 1]["along_m"]
-        behind, ahead = last_fix(lane, index), next_fix(lane, index + 1, lane["whole"])
+        behind, ahead = last_fix(window, index), next_fix(window, index + 1, window["whole"])
         for number in range(verdicts[index]["piece"], verdicts[index + 1]["piece"] + 1):
             from_m = max(pieces[number]["along_m"], start_m)
             to_m = end_m if number == verdicts[index + 1]["piece"] else pieces[number + 1]["along_m"]
@@ -45,16 +45,16 @@ def draw_stretches(terrain: Terrain, work: Record, lane: Record, first: int, las
                 )
                 if pen["open"]:
                     _current(work)["end_ms"] = time_ms
-                _close(terrain, work, lane, first)
-                _open(terrain, work, lane["cursor"], number, from_m, time_ms)
+                _close(terrain, work, window, first)
+                _open(terrain, work, window["cursor"], number, from_m, time_ms)
             _draw_part(terrain, work, number, from_m, to_m)
             share = ((from_m + to_m) / 2 - start_m) / (end_m - start_m)
-            _weigh_part(terrain.edges, work, column_of(lane, ahead), behind, ahead, share, to_m - from_m)
+            _weigh_part(terrain.edges, work, column_of(window, ahead), behind, ahead, share, to_m - from_m)
         if pen["open"]:
             _current(work)["end_ms"] = end_ms
             if ahead == index + 1 and (verdicts[ahead]["overridden"] or verdicts[ahead]["rival"] >= 0):
                 pen["first_rival"], pen["last_rival"] = min(pen["first_rival"], ahead), ahead
-    _close(terrain, work, lane, first)
+    _close(terrain, work, window, first)
 
 
 @kernel
@@ -122,7 +122,7 @@ def _doubt(verdict: Record) -> float:
 
 
 @kernel
-def _close(terrain: Terrain, work: Record, lane: Record, first: int) -> None:
+def _close(terrain: Terrain, work: Record, window: Record, first: int) -> None:
     pen, used = work["pen"], work["out"]["used"]
     if not pen["open"]:
         return
@@ -134,25 +134,25 @@ def _close(terrain: Terrain, work: Record, lane: Record, first: int) -> None:
     before = used["points"]
     if pen["last_rival"] >= 0:
         _draw_rival(
-            terrain, work, lane, max(last_fix(lane, pen["first_rival"] - 1), first), pen["last_rival"]
+            terrain, work, window, max(last_fix(window, pen["first_rival"] - 1), first), pen["last_rival"]
         )
     stretch["rival_point_count"] = used["points"] - before
 
 
 @kernel
-def _draw_rival(terrain: Terrain, work: Record, lane: Record, first: int, last: int) -> None:
+def _draw_rival(terrain: Terrain, work: Record, window: Record, first: int, last: int) -> None:
     """The best route to the runner-up at the fix `last`, from the fix `first` on."""
     verdicts, out = work["verdicts"], work["out"]
     mode = GPS_ONLY if verdicts[last]["overridden"] else WITH_CAMERA
     verdicts[last]["traced"] = verdicts[last]["chosen"][mode] if mode else verdicts[last]["rival"]
     index = last
-    while last_fix(lane, index - 1) >= first:
-        arc = column_of(lane, index)["arcs"][verdicts[index]["arcs"][mode, verdicts[index]["traced"]]]
-        index = last_fix(lane, index - 1)
+    while last_fix(window, index - 1) >= first:
+        arc = column_of(window, index)["arcs"][verdicts[index]["arcs"][mode, verdicts[index]["traced"]]]
+        index = last_fix(window, index - 1)
         verdicts[index]["traced"] = arc["source"]
     from_m = -1.0
     while index >= 0:
-        column, traced = column_of(lane, index), verdicts[index]["traced"]
+        column, traced = column_of(window, index), verdicts[index]["traced"]
         reached = column["beam"]["hypotheses"][traced]
         if from_m >= 0:
             arc = column["arcs"][verdicts[index]["arcs"][mode, traced]]
@@ -168,4 +168,4 @@ def _draw_rival(terrain: Terrain, work: Record, lane: Record, first: int, last: 
         if reached["edge"] != OFF_ROAD:
             lat, lon = position(terrain.edges, terrain.points, reached["edge"], reached["offset_m"])
         add_point(out, lat, lon)
-        from_m, index = reached["offset_m"] + 0.0, next_fix(lane, index + 1, last + 1)
+        from_m, index = reached["offset_m"] + 0.0, next_fix(window, index + 1, last + 1)

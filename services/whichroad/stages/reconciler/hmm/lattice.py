@@ -4,22 +4,28 @@ import math
 
 from whichroad.roads.geodesy import metres_per_unit
 from whichroad.roads.graph import MOTORWAY, RESTRICTED, WRONG_WAY, Records
-from whichroad.stages.reconciler.camera import LOOK, learn_camera, route_view_cost, weigh_views
-from whichroad.stages.reconciler.candidates import find_candidates
 from whichroad.stages.reconciler.compiled import Record, kernel
-from whichroad.stages.reconciler.gps import describe_fix, learn_variance, persistence, place, predict_error
-from whichroad.stages.reconciler.lane import TRIP_GAP_MS, column_of, is_gap, last_fix
-from whichroad.stages.reconciler.memory import ANCHOR, ANY_EDGE, NO_FIX, OFF_ROAD
-from whichroad.stages.reconciler.motion import (
+from whichroad.stages.reconciler.hmm.beam import allowance, choose_beam, clear_transitions, propose
+from whichroad.stages.reconciler.hmm.candidates import find_candidates
+from whichroad.stages.reconciler.hmm.search import search
+from whichroad.stages.reconciler.hmm.window import TRIP_GAP_MS, column_of, is_gap, last_fix
+from whichroad.stages.reconciler.model.camera import LOOK, learn_camera, route_view_cost, weigh_views
+from whichroad.stages.reconciler.model.emission import (
+    describe_fix,
+    learn_variance,
+    persistence,
+    place,
+    predict_error,
+)
+from whichroad.stages.reconciler.model.records import ANCHOR, ANY_EDGE, NO_FIX, OFF_ROAD
+from whichroad.stages.reconciler.model.standing import watch_rest
+from whichroad.stages.reconciler.model.transition import (
     FASTEST_MPS,
     detour_scale_m,
     is_leap,
     off_road_cost,
     outlier_cost,
 )
-from whichroad.stages.reconciler.offers import allowance, choose_beam, clear_offers, offer
-from whichroad.stages.reconciler.parking import watch_rest
-from whichroad.stages.reconciler.search import search
 from whichroad.stages.reconciler.terrain import Terrain, distance_m, is_motorway
 from whichroad.stages.reconciler.workspace import (
     CROSS,
@@ -34,30 +40,30 @@ from whichroad.stages.reconciler.workspace import (
 
 _SURE_NATS = 5.0
 _MAX_HELD_S = 255
-_MAX_SKIPPED = 9  # so that a lane holds several weighed fixes at any rate
+_MAX_SKIPPED = 9  # so that a window holds several weighed fixes at any rate
 
 
 @kernel
-def extend(terrain: Terrain, work: Record, lane: Record, stop: int, with_arcs: bool) -> None:
+def extend(terrain: Terrain, work: Record, window: Record, stop: int, with_arcs: bool) -> None:
     """Builds what is missing of the first `stop` columns: all of them, or enough to have the last beam."""
-    for index in range(lane["whole"] if with_arcs else lane["reached"], stop):
-        if lane["samples"][index]["lat"] != NO_FIX:
-            build_column(terrain, work, lane, index, True)
-        if lane["whole"] == index:
-            lane["whole"] += 1
-        lane["reached"] = max(lane["reached"], index + 1)
+    for index in range(window["whole"] if with_arcs else window["reached"], stop):
+        if window["samples"][index]["lat"] != NO_FIX:
+            build_column(terrain, work, window, index, True)
+        if window["whole"] == index:
+            window["whole"] += 1
+        window["reached"] = max(window["reached"], index + 1)
 
 
 @kernel
-def build_column(terrain: Terrain, work: Record, lane: Record, index: int, may_skip: bool) -> None:
-    leg, weights, samples, column = work["leg"], work["weights"], lane["samples"], column_of(lane, index)
-    sample, earlier = samples[index], last_fix(lane, index - 1)
-    before = column_of(lane, earlier)["beam"] if earlier >= 0 else lane["origin"]
+def build_column(terrain: Terrain, work: Record, window: Record, index: int, may_skip: bool) -> None:
+    leg, weights, samples, column = work["leg"], work["weights"], window["samples"], column_of(window, index)
+    sample, earlier = samples[index], last_fix(window, index - 1)
+    before = column_of(window, earlier)["beam"] if earlier >= 0 else window["origin"]
     column["beam"]["profile"] = before["profile"]
     profile = column["beam"]["profile"]
     starts = earlier < 0 or sample["time_ms"] - samples[earlier]["time_ms"] > TRIP_GAP_MS
     for _ in range(0 if starts else profile["skipped"] + 0):
-        earlier = last_fix(lane, earlier - 1)
+        earlier = last_fix(window, earlier - 1)
     previous = sample if starts else samples[earlier]
     anchored = sample["scene"] == ANCHOR
     if may_skip and not (starts or anchored) and _adds_nothing(weights, before, previous, sample):
@@ -90,7 +96,7 @@ def build_column(terrain: Terrain, work: Record, lane: Record, index: int, may_s
         kept = (
             0.0 if starts or anchored or previous["scene"] == ANCHOR else persistence(weights, leg["seconds"])
         )
-        _make_offers(terrain, work, before, previous, profile, kept, starts)
+        _propose_transitions(terrain, work, before, previous, profile, kept, starts)
         choose_beam(work, before, column)
         _check_camera(terrain.edges, leg, column["beam"])
     profile["variance"] = column["beam"]["hypotheses"][0]["variance"]
@@ -101,7 +107,7 @@ def build_column(terrain: Terrain, work: Record, lane: Record, index: int, may_s
 
 
 @kernel
-def _make_offers(
+def _propose_transitions(
     terrain: Terrain,
     work: Record,
     before: Record,
@@ -125,15 +131,15 @@ def _make_offers(
             work["candidate_count"] = 0
             if leg["only_edge"] != OFF_ROAD:
                 find_candidates(terrain, work, -source["error_east_m"], -source["error_north_m"])
-            clear_offers(work)
+            clear_transitions(work)
         on_road = source["hypothesis"]["edge"] != OFF_ROAD
         if not index or not on_road:
-            _offer_no_road(work, starts)
+            _propose_no_road(work, starts)
         if on_road and work["candidate_count"]:
             search(terrain, work)
         if not index or not on_road:
             predict_error(source, leg, previous, 0.0)
-            _offer_any_road(terrain.edges, work, starts)
+            _propose_any_road(terrain.edges, work, starts)
 
 
 @kernel
@@ -158,7 +164,7 @@ def _locate_source(work: Record, previous: Record, kept: float) -> None:
 
 
 @kernel
-def _offer_no_road(work: Record, starts: bool) -> None:
+def _propose_no_road(work: Record, starts: bool) -> None:
     """The vehicle is off the roads, or the fix is an outlier."""
     leg, source, weights = work["leg"], work["source"], work["weights"]
     old, camera = source["hypothesis"], leg["arrival_nats"][0] + leg["between_nats"][0]
@@ -170,15 +176,15 @@ def _offer_no_road(work: Record, starts: bool) -> None:
     if leg["only_edge"] >= 0:
         cost += 1e3
     _begin(work["trial"], leg, old["variance"])
-    offer(work, OFF_ROAD_SLOT, LEAP if is_leap(source) else CROSS, -1, cost, camera)
+    propose(work, OFF_ROAD_SLOT, LEAP if is_leap(source) else CROSS, -1, cost, camera)
     if not starts and leg["only_edge"] == ANY_EDGE and source["seconds"] <= _MAX_HELD_S:
         work["trial"] = old
         work["trial"]["held_s"] = math.ceil(source["seconds"])
-        offer(work, HELD_SLOT, HOLD, -1, outlier_cost(weights, source["seconds"]), camera)
+        propose(work, HELD_SLOT, HOLD, -1, outlier_cost(weights, source["seconds"]), camera)
 
 
 @kernel
-def _offer_any_road(edges: Records, work: Record, starts: bool) -> None:
+def _propose_any_road(edges: Records, work: Record, starts: bool) -> None:
     """The vehicle reached a road by no route that the map has."""
     leg, source, weights = work["leg"], work["source"], work["weights"]
     cost = 0.0 if starts else weights["leave_nats"]
@@ -200,7 +206,7 @@ def _offer_any_road(edges: Records, work: Record, starts: bool) -> None:
         total += weights["motorway_end_nats"] if starts and flags & MOTORWAY else 0.0
         work["trial"]["pace"] = source["hypothesis"]["pace"]
         camera = route_view_cost(leg, flags, flags, leg["between_nats"][flags & LOOK])
-        offer(work, FIRST_ROAD_SLOT + k, LEAP if is_leap(source) else CROSS, -1, total, camera)
+        propose(work, FIRST_ROAD_SLOT + k, LEAP if is_leap(source) else CROSS, -1, total, camera)
 
 
 @kernel

@@ -7,7 +7,7 @@ across the road that the drift did not predict, so a steady offset costs once an
 import math
 
 from whichroad.stages.reconciler.compiled import Record, kernel
-from whichroad.stages.reconciler.memory import HEADING_STEP_DEG, NOT_GIVEN, OFF_ROAD, SPEED_STEP_MPS
+from whichroad.stages.reconciler.model.records import HEADING_STEP_DEG, NOT_GIVEN, OFF_ROAD, SPEED_STEP_MPS
 
 _DOUBT_STEPS = 127
 _MAX_RADIUS_M = 250.0

@@ -8,8 +8,9 @@ from whichroad.messages.observations import NO_SCENE, Kind, Observations, View
 from whichroad.messages.routes import Status
 from whichroad.messages.table import Column
 from whichroad.roads.geodesy import to_units
-from whichroad.stages.reconciler import scenes
-from whichroad.stages.reconciler.memory import (
+from whichroad.stages.reconciler.emit.output import EVENT, USABLE
+from whichroad.stages.reconciler.model import scenes
+from whichroad.stages.reconciler.model.records import (
     HEADING_STEP_DEG,
     HORIZON_MS,
     NO_FIX,
@@ -19,7 +20,6 @@ from whichroad.stages.reconciler.memory import (
     UNLISTED,
     VIEW_STEP_NATS,
 )
-from whichroad.stages.reconciler.output import EVENT, USABLE
 
 _LAST_TIME_MS = 7_258_118_400_000  # the year 2200
 _NULL_ISLAND_DEG = 1e-4

@@ -1,24 +1,24 @@
-"""Tells a lane's route: a span for each trip in it, with its fixes and stretches."""
+"""Tells a window's route: a span for each trip in it, with its fixes and stretches."""
 
 import math
 
 from whichroad.messages.routes import Status
 from whichroad.roads.graph import Records
 from whichroad.stages.reconciler.compiled import Record, kernel
-from whichroad.stages.reconciler.course import lay_course, point_of
-from whichroad.stages.reconciler.decoding import GPS_ONLY, WITH_CAMERA, decode
-from whichroad.stages.reconciler.gaps import is_fillable, remember_gap
-from whichroad.stages.reconciler.lane import column_of, is_anchor, last_fix, profile_at, starts_trip
-from whichroad.stages.reconciler.lattice import build_column, extend
-from whichroad.stages.reconciler.memory import NO_FIX, NO_STRETCH, OFF_ROAD, UNLISTED
-from whichroad.stages.reconciler.stretches import draw_stretches
+from whichroad.stages.reconciler.emit.gaps import is_fillable, remember_gap
+from whichroad.stages.reconciler.emit.path import lay_path, point_of
+from whichroad.stages.reconciler.emit.stretches import draw_stretches
+from whichroad.stages.reconciler.hmm.lattice import build_column, extend
+from whichroad.stages.reconciler.hmm.viterbi import GPS_ONLY, WITH_CAMERA, decode
+from whichroad.stages.reconciler.hmm.window import column_of, is_anchor, last_fix, profile_at, starts_trip
+from whichroad.stages.reconciler.model.records import NO_FIX, NO_STRETCH, OFF_ROAD, UNLISTED
 from whichroad.stages.reconciler.terrain import Terrain, is_motorway, is_on_map
 
 _CROSSING_DOUBT = 0.4  # between a fix on a motorway and one off it
 
 
 @kernel
-def tell_trips(terrain: Terrain, work: Record, lane: Record, stop: int, kept: int, final: bool) -> int:
+def emit_trips(terrain: Terrain, work: Record, window: Record, stop: int, kept: int, final: bool) -> int:
     """Tells the first `stop` samples to their end.
 
     The gaps up to sample `kept` are remembered. Returns the trip of that sample.
@@ -26,31 +26,31 @@ def tell_trips(terrain: Terrain, work: Record, lane: Record, stop: int, kept: in
     first, kept_trip = 0, 0
     while first < stop:
         last = first
-        while last + 1 < stop and not starts_trip(lane, first, last + 1):
+        while last + 1 < stop and not starts_trip(window, first, last + 1):
             last += 1
-        work_out(terrain, work, lane, first, last, final)
-        tell(terrain, work, lane, first, last, kept, True, final)
+        work_out(terrain, work, window, first, last, final)
+        emit(terrain, work, window, first, last, kept, True, final)
         if first <= kept:
-            kept_trip = lane["cursor"]["trip"]
-        lane["cursor"]["under_way"], lane["cursor"]["hypothesis"] = False, -1
+            kept_trip = window["cursor"]["trip"]
+        window["cursor"]["under_way"], window["cursor"]["hypothesis"] = False, -1
         first = last + 1
     return kept_trip
 
 
 @kernel
-def work_out(terrain: Terrain, work: Record, lane: Record, first: int, last: int, ends: bool) -> None:
+def work_out(terrain: Terrain, work: Record, window: Record, first: int, last: int, ends: bool) -> None:
     """Finds the best route through the samples `first` to `last` of one trip, and fills their verdicts."""
-    extend(terrain, work, lane, last + 1, True)
-    final = last_fix(lane, last)
-    if ends and final >= first and column_of(lane, final)["beam"]["profile"]["skipped"]:
-        build_column(terrain, work, lane, final, False)  # the route must reach the last fix
-    decode(terrain.edges, work, lane, first, last, ends)
-    lay_course(terrain, work, lane, first, last)
+    extend(terrain, work, window, last + 1, True)
+    final = last_fix(window, last)
+    if ends and final >= first and column_of(window, final)["beam"]["profile"]["skipped"]:
+        build_column(terrain, work, window, final, False)  # the route must reach the last fix
+    decode(terrain.edges, work, window, first, last, ends)
+    lay_path(terrain, work, window, first, last)
     number = 0
     for index in range(first, last + 1):
         verdict = work["verdicts"][index]
         place = verdict["place"]
-        place["time_ms"], place["lat"], place["edge"] = lane["samples"][index]["time_ms"], NO_FIX, OFF_ROAD
+        place["time_ms"], place["lat"], place["edge"] = window["samples"][index]["time_ms"], NO_FIX, OFF_ROAD
         verdict["overridden"] = False
         if not work["piece_count"]:
             verdict["along_m"] = 0.0
@@ -60,8 +60,8 @@ def work_out(terrain: Terrain, work: Record, lane: Record, first: int, last: int
             number += 1
         verdict["piece"], place["edge"] = number, work["pieces"][number]["edge"]
         place["lat"], place["lon"] = point_of(terrain, work, number, verdict["along_m"])
-        if lane["samples"][index]["lat"] != NO_FIX:
-            verdict["overridden"] = _is_overridden(work, verdict, column_of(lane, index)["beam"])
+        if window["samples"][index]["lat"] != NO_FIX:
+            verdict["overridden"] = _is_overridden(work, verdict, column_of(window, index)["beam"])
 
 
 @kernel
@@ -76,19 +76,19 @@ def _is_overridden(work: Record, verdict: Record, beam: Record) -> bool:
 
 
 @kernel
-def tell(
-    terrain: Terrain, work: Record, lane: Record, first: int, last: int, kept: int, whole: bool, final: bool
+def emit(
+    terrain: Terrain, work: Record, window: Record, first: int, last: int, kept: int, whole: bool, final: bool
 ) -> None:
     """Tells what `work_out` found, and moves the cursor on. Sample `last` is left out unless `whole`."""
-    vehicle, cursor, verdicts, used = work["vehicle"], lane["cursor"], work["verdicts"], work["out"]["used"]
-    if not cursor["under_way"] and not (first == 0 and is_anchor(lane, 0)):
-        joins_next = last > 0 and is_anchor(lane, last) and (first == last or verdicts[last]["placed"])
-        trip = vehicle["late_trips"][1] if joins_next else lane["samples"][first]["time_ms"]
+    vehicle, cursor, verdicts, used = work["vehicle"], window["cursor"], work["verdicts"], work["out"]["used"]
+    if not cursor["under_way"] and not (first == 0 and is_anchor(window, 0)):
+        joins_next = last > 0 and is_anchor(window, last) and (first == last or verdicts[last]["placed"])
+        trip = vehicle["late_trips"][1] if joins_next else window["samples"][first]["time_ms"]
         if first <= kept:
             remember_gap(vehicle, cursor["place"], verdicts[first]["place"], cursor["trip"], trip)
         cursor["trip"], cursor["way"] = trip, NO_STRETCH
     for index in range(first + 1, min(last, kept) + 1):
-        if is_fillable(lane, index):
+        if is_fillable(window, index):
             remember_gap(
                 vehicle,
                 verdicts[index - 1]["place"],
@@ -98,12 +98,12 @@ def tell(
             )
 
     span = work["out"]["spans"][used["spans"]]
-    span["start_ms"] = lane["samples"][first]["time_ms"] + is_anchor(lane, first)
-    span["end_ms"] = lane["samples"][last]["time_ms"] + (whole and not is_anchor(lane, last))
+    span["start_ms"] = window["samples"][first]["time_ms"] + is_anchor(window, first)
+    span["end_ms"] = window["samples"][last]["time_ms"] + (whole and not is_anchor(window, last))
     if span["start_ms"] < span["end_ms"]:
         fixes, stretches = used["fixes"], used["stretches"]
-        _list_fixes(terrain, work, lane, first, last + whole)
-        draw_stretches(terrain, work, lane, first, last, kept)
+        _list_fixes(terrain, work, window, first, last + whole)
+        draw_stretches(terrain, work, window, first, last, kept)
         vehicle["revision"] += 1
         span["vehicle"], span["trip"], span["revision"] = (
             work["vehicle_number"],
@@ -111,7 +111,7 @@ def tell(
             vehicle["revision"],
         )
         span["received_ms"], span["model"], span["final"] = vehicle["received_ms"], vehicle["model"], final
-        span["camera"] = profile_at(lane, last)["camera"]
+        span["camera"] = profile_at(window, last)["camera"]
         span["fix_count"], span["stretch_count"] = used["fixes"] - fixes, used["stretches"] - stretches
         used["spans"] += 1
     piece = work["pieces"][verdicts[last]["piece"]]
@@ -122,11 +122,11 @@ def tell(
 
 
 @kernel
-def _list_fixes(terrain: Terrain, work: Record, lane: Record, first: int, stop: int) -> None:
+def _list_fixes(terrain: Terrain, work: Record, window: Record, first: int, stop: int) -> None:
     used = work["out"]["used"]
     for index in range(first, stop):
-        sample, verdict = lane["samples"][index], work["verdicts"][index]
-        if is_anchor(lane, index) or sample["edge"] == UNLISTED:
+        sample, verdict = window["samples"][index], work["verdicts"][index]
+        if is_anchor(window, index) or sample["edge"] == UNLISTED:
             continue
         fix, place = work["out"]["fixes"][used["fixes"]], verdict["place"]
         used["fixes"] += 1
@@ -134,7 +134,7 @@ def _list_fixes(terrain: Terrain, work: Record, lane: Record, first: int, stop: 
         fix["provisional_edge"], fix["scene"] = sample["edge"], sample["scene"]
         fix["edge"], fix["road_lat"], fix["road_lon"] = place["edge"], place["lat"], place["lon"]
         if verdict["placed"]:
-            chosen = column_of(lane, index)["beam"]["hypotheses"][verdict["chosen"][WITH_CAMERA]]
+            chosen = column_of(window, index)["beam"]["hypotheses"][verdict["chosen"][WITH_CAMERA]]
             fix["edge"], fix["p_motorway"] = chosen["edge"], verdict["p_motorway"]
             fix["status"] = status_of(terrain.extent, sample, chosen["edge"])
         elif verdict["skipped"]:

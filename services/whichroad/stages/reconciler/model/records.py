@@ -16,7 +16,7 @@ UNLISTED = -3  # a view whose row was set aside for its position
 BEAM_WIDTH = 20
 REORDER_SAMPLES = 16
 WINDOW_SAMPLES = 66
-LANE_SAMPLES = WINDOW_SAMPLES + REORDER_SAMPLES
+WINDOW_ROOM = WINDOW_SAMPLES + REORDER_SAMPLES
 LATE_SAMPLES = 24
 MAX_GAPS = 8
 HORIZON_MS = 24 * 3_600_000
@@ -94,7 +94,7 @@ GAP = np.dtype([("trip", "i8"), ("next_trip", "i8"), ("start", PLACE), ("end", P
 CURSOR = np.dtype(
     [
         ("trip", "i8"),
-        ("under_way", "?"),  # the lane's first sample belongs to `trip`
+        ("under_way", "?"),  # the window's first sample belongs to `trip`
         ("place", PLACE),
         ("offset_m", "f4"),
         ("hypothesis", "i4"),  # -1 if the route is not joined to the lattice

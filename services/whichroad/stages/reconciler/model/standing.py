@@ -3,7 +3,7 @@
 import math
 
 from whichroad.stages.reconciler.compiled import Record, kernel
-from whichroad.stages.reconciler.memory import NOT_GIVEN, SPEED_STEP_MPS
+from whichroad.stages.reconciler.model.records import NOT_GIVEN, SPEED_STEP_MPS
 
 _PARKED_AFTER_S = 75.0
 _PARKED_AFTER_FIXES = 3

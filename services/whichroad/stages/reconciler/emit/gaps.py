@@ -1,17 +1,19 @@
 """The few recent gaps in a vehicle's final route that a late block may still fill."""
 
 from whichroad.stages.reconciler.compiled import Record, kernel
-from whichroad.stages.reconciler.lane import column_of, is_anchor
-from whichroad.stages.reconciler.memory import HORIZON_MS, MAX_GAPS, NO_FIX
+from whichroad.stages.reconciler.hmm.window import column_of, is_anchor
+from whichroad.stages.reconciler.model.records import HORIZON_MS, MAX_GAPS, NO_FIX
 
 
 @kernel
-def is_fillable(lane: Record, index: int) -> bool:
+def is_fillable(window: Record, index: int) -> bool:
     """Whether samples may be missing between sample `index` and the one before it, in one trip."""
-    before, after = lane["samples"][index - 1], lane["samples"][index]
+    before, after = window["samples"][index - 1], window["samples"][index]
     if before["lat"] == NO_FIX or after["lat"] == NO_FIX or after["time_ms"] - before["time_ms"] < 2:
         return False
-    return bool(column_of(lane, index)["is_gap"] or is_anchor(lane, index) or is_anchor(lane, index - 1))
+    return bool(
+        column_of(window, index)["is_gap"] or is_anchor(window, index) or is_anchor(window, index - 1)
+    )
 
 
 @kernel

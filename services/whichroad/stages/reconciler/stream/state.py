@@ -4,8 +4,9 @@ import numpy as np
 
 from whichroad.roads.graph import Records
 from whichroad.stages.reconciler.compiled import Record, kernel
-from whichroad.stages.reconciler.lane import column_of, last_fix, restart
-from whichroad.stages.reconciler.memory import (
+from whichroad.stages.reconciler.hmm.window import column_of, last_fix, restart
+from whichroad.stages.reconciler.model.profile import reset_profile
+from whichroad.stages.reconciler.model.records import (
     ANCHOR,
     ANY_EDGE,
     BEAM,
@@ -21,8 +22,7 @@ from whichroad.stages.reconciler.memory import (
     VEHICLE,
     VERSION,
 )
-from whichroad.stages.reconciler.profile import reset_profile
-from whichroad.stages.reconciler.workspace import LANE, WORK
+from whichroad.stages.reconciler.workspace import WINDOW, WORK
 
 
 def _offset(kind: np.dtype[np.void], name: str) -> int:
@@ -34,7 +34,7 @@ _VEHICLE, _LIVE, _LATE, _LAST_BEAM = (
     _offset(WORK, name) for name in ("vehicle", "live", "late", "last_beam")
 )
 _COUNT, _CURSOR, _SAMPLES, _ORIGIN = (
-    _offset(LANE, name) for name in ("count", "cursor", "samples", "origin")
+    _offset(WINDOW, name) for name in ("count", "cursor", "samples", "origin")
 )
 _VEHICLE_HEAD, _BEAM_HEAD = _offset(VEHICLE, "gaps"), _offset(BEAM, "hypotheses")
 _GAP_BYTES, _SAMPLE_BYTES, _HYPOTHESIS_BYTES, _CURSOR_BYTES = (
@@ -61,9 +61,9 @@ def _transfer(work: Record, raw: Records, stored: Records, at: int, saving: bool
     at = _copy(raw, _VEHICLE, _VEHICLE_HEAD, stored, at, saving)
     at = _copy(raw, _VEHICLE + _VEHICLE_HEAD, work["vehicle"]["gap_count"] * _GAP_BYTES, stored, at, saving)
     at = _copy(raw, _LIVE + _CURSOR, _CURSOR_BYTES, stored, at, saving)
-    for start, lane in ((_LIVE, work["live"]), (_LATE, work["late"])):
+    for start, window in ((_LIVE, work["live"]), (_LATE, work["late"])):
         at = _copy(raw, start + _COUNT, 8, stored, at, saving)
-        at = _copy(raw, start + _SAMPLES, lane["count"] * _SAMPLE_BYTES, stored, at, saving)
+        at = _copy(raw, start + _SAMPLES, window["count"] * _SAMPLE_BYTES, stored, at, saving)
     beams = (
         (_LIVE + _ORIGIN, work["live"]["origin"]),
         (_LAST_BEAM, work["last_beam"]),
@@ -80,10 +80,10 @@ def _transfer(work: Record, raw: Records, stored: Records, at: int, saving: bool
 
 @kernel
 def save(work: Record, raw: Records, state_bytes: Records) -> None:
-    """The live lane must have its last beam. A vehicle with no version is saved as no bytes: deleted."""
-    lane, out = work["live"], work["out"]
-    fix = last_fix(lane, lane["count"] - 1)
-    work["last_beam"] = column_of(lane, fix)["beam"] if fix >= 0 else lane["origin"]
+    """The live window must have its last beam. A vehicle with no version is saved as no bytes: deleted."""
+    window, out = work["live"], work["out"]
+    fix = last_fix(window, window["count"] - 1)
+    work["last_beam"] = column_of(window, fix)["beam"] if fix >= 0 else window["origin"]
     if work["vehicle"]["version"]:
         out["used"]["state_bytes"] = _transfer(work, raw, state_bytes, out["used"]["state_bytes"], True)
     checkpoint = out["checkpoints"][out["used"]["checkpoints"]]
@@ -93,18 +93,18 @@ def save(work: Record, raw: Records, state_bytes: Records) -> None:
 
 @kernel
 def load(work: Record, raw: Records, stored: Records, at: int) -> None:
-    lane = work["live"]
+    window = work["live"]
     _transfer(work, raw, stored, at, False)
     restart(work["late"])
     if work["vehicle"]["map"] != work["map"]:
         _change_map(work)
         return
-    fix = last_fix(lane, lane["count"] - 1)
+    fix = last_fix(window, window["count"] - 1)
     if fix >= 0:
-        column_of(lane, fix)["beam"] = work["last_beam"]
-    if lane["origin"]["count"]:
-        column_of(lane, 0)["beam"] = lane["origin"]
-    lane["whole"], lane["reached"] = min(lane["origin"]["count"], 1), lane["count"]
+        column_of(window, fix)["beam"] = work["last_beam"]
+    if window["origin"]["count"]:
+        column_of(window, 0)["beam"] = window["origin"]
+    window["whole"], window["reached"] = min(window["origin"]["count"], 1), window["count"]
 
 
 @kernel
@@ -116,9 +116,9 @@ def _change_map(work: Record) -> None:
     cursor["place"]["edge"], cursor["way"] = ANY_EDGE, NO_STRETCH
     for k in range(vehicle["gap_count"]):
         vehicle["gaps"][k]["start"]["edge"] = vehicle["gaps"][k]["end"]["edge"] = ANY_EDGE
-    for lane in (work["live"], work["late"]):
-        for k in range(lane["count"]):
-            sample = lane["samples"][k]
+    for window in (work["live"], work["late"]):
+        for k in range(window["count"]):
+            sample = window["samples"][k]
             if sample["edge"] != UNLISTED:
                 sample["edge"] = ANY_EDGE if sample["scene"] == ANCHOR else OFF_ROAD
 
@@ -135,7 +135,7 @@ def begin(work: Record, received_ms: int) -> None:
     cursor["trip"], cursor["under_way"], cursor["offset_m"], cursor["way"] = 0, False, 0.0, NO_STRETCH
     place = cursor["place"]
     place["time_ms"], place["lat"], place["lon"], place["edge"] = NEVER, NO_FIX, 0, OFF_ROAD
-    for lane in (work["live"], work["late"]):
-        lane["count"] = 0
-        restart(lane)
+    for window in (work["live"], work["late"]):
+        window["count"] = 0
+        restart(window)
     reset_profile(work["live"]["origin"]["profile"], work["weights"])

@@ -1,7 +1,7 @@
 """The records that go into the kernel and come out of it. Positions are in units of 1e-7 degrees."""
 
 from whichroad.stages.reconciler.compiled import Record, kernel, record
-from whichroad.stages.reconciler.memory import SAMPLE
+from whichroad.stages.reconciler.model.records import SAMPLE
 
 USABLE = 255  # as an event's status
 EVENT = record(sample=SAMPLE, vehicle="i8", received_ms="i8", model="u8", kind="u1", status="u1")

@@ -3,16 +3,16 @@
 import math
 
 from whichroad.stages.reconciler.compiled import Record, kernel
-from whichroad.stages.reconciler.memory import BEAM_WIDTH
-from whichroad.stages.reconciler.workspace import FIRST_ROAD_SLOT, MAX_ARCS, MAX_OFFERS, MAX_STEPS
+from whichroad.stages.reconciler.model.records import BEAM_WIDTH
+from whichroad.stages.reconciler.workspace import FIRST_ROAD_SLOT, MAX_ARCS, MAX_STEPS, MAX_TRANSITIONS
 
 _ARC_BEAM_NATS = 8.0
 _CAMERA_SWAY_NATS = 12.0  # GPS's own choice is followed only while the camera has less than this against it
 
 
 @kernel
-def clear_offers(work: Record) -> None:
-    work["offer_count"] = work["label_count"] = 0
+def clear_transitions(work: Record) -> None:
+    work["transition_count"] = work["label_count"] = 0
     work["leg"]["best"] = work["leg"]["best_gps"] = math.inf
     for k in range(FIRST_ROAD_SLOT + 2 * work["candidate_count"]):
         slot = work["slots"][k]
@@ -28,25 +28,25 @@ def allowance(work: Record) -> float:
 
 
 @kernel
-def offer(work: Record, number: int, kind: int, label: int, cost: float, camera: float) -> None:
+def propose(work: Record, number: int, kind: int, label: int, cost: float, camera: float) -> None:
     """`work.trial` as slot `number`, reached from the source."""
     leg, old, slot = work["leg"], work["source"]["hypothesis"], work["slots"][number]
     held = slot["hypothesis"]
     total, gps_total = old["cost"] + cost + camera, old["gps_cost"] + cost
-    if cost > allowance(work) or work["offer_count"] == MAX_OFFERS:
+    if cost > allowance(work) or work["transition_count"] == MAX_TRANSITIONS:
         return
     if total > held["cost"] + _ARC_BEAM_NATS and gps_total >= held["gps_cost"]:
         return
-    made = work["offers"][work["offer_count"]]
+    made = work["transitions"][work["transition_count"]]
     made["cost"], made["camera"], made["label"] = cost, camera, label
     made["slot"], made["source"], made["kind"] = number, work["source"]["index"], kind
     if total < held["cost"]:
         work["trial"]["cost"], work["trial"]["gps_cost"] = total, held["gps_cost"]
-        slot["hypothesis"], slot["offer"] = work["trial"], work["offer_count"]
+        slot["hypothesis"], slot["propose"] = work["trial"], work["transition_count"]
     if gps_total < held["gps_cost"]:
-        held["gps_cost"], slot["gps_offer"] = gps_total, work["offer_count"]
+        held["gps_cost"], slot["gps_transition"] = gps_total, work["transition_count"]
     leg["best"], leg["best_gps"] = min(leg["best"], total), min(leg["best_gps"], gps_total)
-    work["offer_count"] += 1
+    work["transition_count"] += 1
 
 
 @kernel
@@ -61,13 +61,13 @@ def choose_beam(work: Record, before: Record, column: Record) -> None:
         beam["hypotheses"][rank] = slot["hypothesis"]
         beam["hypotheses"][rank]["cost"] -= leg["best"]
         beam["hypotheses"][rank]["gps_cost"] = min(slot["hypothesis"]["gps_cost"] - leg["best_gps"], 1e3)
-        _keep_arc(work, column, work["offers"][slot["offer"]])
-    for k in range(work["offer_count"]):
-        made = work["offers"][k]
+        _keep_arc(work, column, work["transitions"][slot["propose"]])
+    for k in range(work["transition_count"]):
+        made = work["transitions"][k]
         slot = slots[made["slot"]]
-        if slot["rank"] >= 0 and k != slot["offer"] and column["arc_count"] < MAX_ARCS:
+        if slot["rank"] >= 0 and k != slot["propose"] and column["arc_count"] < MAX_ARCS:
             total = before["hypotheses"][made["source"]]["cost"] + made["cost"] + made["camera"]
-            if k == slot["gps_offer"] or total < slot["hypothesis"]["cost"] + _ARC_BEAM_NATS:
+            if k == slot["gps_transition"] or total < slot["hypothesis"]["cost"] + _ARC_BEAM_NATS:
                 _keep_arc(work, column, made)
 
 

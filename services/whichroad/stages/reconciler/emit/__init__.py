@@ -1,0 +1,1 @@
+"""The decoded path as spans, fixes and stretches."""

@@ -1,0 +1,1 @@
+"""Candidates, route search, the beam and Viterbi decoding: finding the cheapest explanation."""

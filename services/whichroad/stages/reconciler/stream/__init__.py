@@ -1,0 +1,1 @@
+"""When a vehicle's samples become final, and what is kept between batches."""
