@@ -19,7 +19,7 @@ from whichroad.messages.table import Column
 from whichroad.messages.times import ROLLOVER_MS
 from whichroad.models.files import lookup_of, require_scenes
 from whichroad.roads import RoadMap, open_map
-from whichroad.runtime.clock import received_now
+from whichroad.roads.geodesy import metres_between
 from whichroad.stages.classifier.stage import SceneClassifier
 from whichroad.stages.reconciler import Reconciler
 
@@ -29,7 +29,7 @@ _WORDS = {
 } | {"scene": np.array(SCENE_LABELS, object)}
 _STRETCH_COLUMNS = (
     *("vehicle", "trip", "start_ms", "end_ms", "way_id", "name", "road_class"),
-    *("toll", "tunnel", "speed_limit_kmh", "length_m", "p_motorway", "evidence"),
+    *("toll", "tunnel", "speed_limit_kmh", "length_m", "p_motorway", "evidence", "confidence"),
 )
 
 
@@ -98,9 +98,10 @@ class Matcher:
         rows.time_ms[order] = own_times(number[order], time_ms[order], rows.lat[order], rows.lon[order])
         order = np.lexsort((rows.time_ms, number))
         ends = Observations.of(len(names), vehicle=names, kind=Kind.END)
-        routes = self._reconciler(received_now(Observations.concat([rows[order], ends])), {}).output
+        routes = self._reconciler(Observations.concat([rows[order], ends]), {}).output
         fixes = _fix_of_each(routes, number[order], names)[np.argsort(order)]
-        return Match(_in_words({"vehicle": rows.vehicle} | vars(fixes)), routes)
+        offset_m = metres_between(fixes.lat, fixes.lon, fixes.road_lat, fixes.road_lon)
+        return Match(_in_words({"vehicle": rows.vehicle} | vars(fixes) | {"offset_m": offset_m}), routes)
 
     def _with_scenes(self, rows: Observations, views: Descriptors | Iterable[Picture | None]) -> Observations:
         if self._model != "default":  # which may stand for another shipped model in each call

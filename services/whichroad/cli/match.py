@@ -58,7 +58,6 @@ def match(
     from whichroad.models.files import scene_model
     from whichroad.results import ResultWriter
     from whichroad.roads import open_map
-    from whichroad.runtime.clock import received_now
     from whichroad.runtime.process import usable_cores
 
     options = result_options(units, day_zone, gpx, reading.timezone)
@@ -68,7 +67,7 @@ def match(
         advance("Opening the map", 0, 0)
         road_map = open_map(map_file)
         with ResultWriter(out, options, road_map) as results:
-            batches = map(received_now, read_tracks(tracks, reading, problems, in_words(advance, "Matching")))
+            batches = read_tracks(tracks, reading, problems, in_words(advance, "Matching"))
             for step in routes_of(batches, camera, road_map, threads or usable_cores()):
                 results.add(step.output)
                 count_dropped_views(step.rejects, problems)

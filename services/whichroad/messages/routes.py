@@ -32,7 +32,7 @@ class Status(IntEnum):
     UNMATCHED = 1  # no road explains the fix
     OFF_MAP = 2  # outside the extract
     NO_FIX = 3  # a view alone; it has a way where the route passes through it
-    JUMP = 4  # too far from its neighbours to be believed; it has a way as NO_FIX does
+    JUMP = 4  # too far from the route to be believed; it has a way as NO_FIX does
     # The rest take no part in a route and are listed in `Routes.set_aside`.
     DUPLICATE = 5
     INVALID_POSITION = 6
@@ -46,6 +46,7 @@ class Evidence(IntEnum):
     GPS = 0
     CAMERA = 1
     INFERRED = 2  # routed across a gap in the fixes
+    GAP = 3  # a straight line across one, on no way
 
 
 class Camera(IntEnum):
@@ -107,6 +108,7 @@ class Fixes(Table):
     scene: Column = column(np.uint8, NO_SCENE)  # an index into SCENE_LABELS
     road_lat: Column = column(np.float64, np.nan)
     road_lon: Column = column(np.float64, np.nan)
+    speed_mps: Column = column(np.float32, np.nan)  # as the receiver reported it
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +133,7 @@ class Stretches(Table):
     evidence: Column = column(np.uint8, Evidence.GPS)
     point_count: Column = column(np.int64)
     rival_point_count: Column = column(np.int64)
+    confidence: Column = column(np.float32, np.nan)  # that it is on the right road; 0 off the roads
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,19 @@ from whichroad.results.text import label, names_of
 
 KEYS = ("vehicle", "day", "road_class", "toll")
 DOUBT = (0.1, 0.9)  # a `p_motorway` between these leaves a stretch's class in doubt
+LEAST_CONFIDENCE = 0.7  # below it, the road itself is in doubt
 _EPOCH = date(1970, 1, 1).toordinal()
+
+_DISTANCE, _UNCERTAIN = pl.col("distance_mm"), pl.col("uncertain_mm")
+_IS_OFF_ROAD = pl.col("road_class") == RoadClass.UNMATCHED.value
+# The distance of a row of sums, and the four parts that add up to it.
+MILLIMETRES = {
+    "distance": _DISTANCE,
+    "certain": (_DISTANCE - _UNCERTAIN) * ~_IS_OFF_ROAD,
+    "uncertain": _UNCERTAIN * ~_IS_OFF_ROAD,
+    "unmatched": (_DISTANCE - _UNCERTAIN) * _IS_OFF_ROAD,
+    "gap": _UNCERTAIN * _IS_OFF_ROAD,
+}
 
 
 @dataclass(frozen=True)
@@ -28,7 +40,7 @@ class Tally:
     row: Column  # the stretch
     interval: Column  # the index of the edge at or before the part
     distance_mm: Column
-    uncertain_mm: Column  # of that distance: in doubt, or inferred across a gap
+    uncertain_mm: Column  # of that distance: on a road, in doubt or inferred; off the roads, a gap
 
 
 def tally(stretches: Stretches, edges_ms: Column) -> Tally:
@@ -44,8 +56,10 @@ def tally(stretches: Stretches, edges_ms: Column) -> Tally:
     until = np.where(part == parts[row] - 1, 1, np.roll(before, -1))
     distance_mm = (np.rint(length_mm * until) - np.rint(length_mm * before)).astype(np.int64)
     doubted = (stretches.p_motorway > DOUBT[0]) & (stretches.p_motorway < DOUBT[1])
-    uncertain = doubted | (stretches.evidence == Evidence.INFERRED)
-    uncertain &= stretches.road_class != RoadClass.UNMATCHED
+    doubted |= (stretches.confidence < LEAST_CONFIDENCE) | (stretches.evidence == Evidence.INFERRED)
+    uncertain = np.where(
+        stretches.road_class == RoadClass.UNMATCHED, stretches.evidence == Evidence.GAP, doubted
+    )
     return Tally(row, interval, distance_mm, distance_mm * uncertain[row])
 
 
@@ -59,7 +73,9 @@ def local_days(start_ms: Column, end_ms: Column, zone: tzinfo) -> tuple[Column, 
 
 def daily_sums(pieces: pl.DataFrame, zone: tzinfo) -> pl.DataFrame:
     """The KEYS, `distance_mm` and `uncertain_mm` of a `stretch_frame`."""
-    used = pieces.select("end_ms", "length_m", "p_motorway", "evidence", "road_class", start_ms="time_ms")
+    used = pieces.select(
+        "end_ms", "length_m", "p_motorway", "confidence", "evidence", "road_class", start_ms="time_ms"
+    )
     stretches = Stretches.of(len(pieces), **{column.name: column.to_numpy() for column in used})
     days, midnights_ms = local_days(stretches.start_ms, stretches.end_ms, zone)
     parts = tally(stretches, midnights_ms)
@@ -72,22 +88,14 @@ def added_up(sums: pl.DataFrame) -> pl.DataFrame:
 
 
 def mileage_rows(sums: pl.DataFrame, options: ResultOptions) -> pl.DataFrame:
-    """The table of mileage.csv, from what `added_up` gives. The last three columns add up to the distance."""
-    distance, uncertain = pl.col("distance_mm"), pl.col("uncertain_mm")
-    unmatched = distance * (pl.col("road_class") == RoadClass.UNMATCHED.value)
-    millimetres = {
-        "distance": distance,
-        "certain": distance - uncertain - unmatched,
-        "uncertain": uncertain,
-        "unmatched": unmatched,
-    }
-    return sums.filter(distance > 0).select(
+    """The table of mileage.csv, from what `added_up` gives."""
+    return sums.filter(_DISTANCE > 0).select(
         "vehicle",
         "day",
         label(pl.col("road_class"), names_of(RoadClass)).alias("road_class"),
         "toll",
         *(
             (mm / (1000 * options.metres_per_unit)).round(3).alias(f"{name}_{options.units}")
-            for name, mm in millimetres.items()
+            for name, mm in MILLIMETRES.items()
         ),
     )

@@ -20,11 +20,11 @@ def run_starts(pieces: pl.DataFrame) -> Column:
 def join_runs(pieces: pl.DataFrame) -> pl.DataFrame:
     """A row for each run along one way, from a `stretch_frame` ordered by vehicle and time.
 
-    `p_motorway` is the mean by length. The evidence is the camera's if that decided any piece, else
-    that of most of the length. The runner-up route is that of the longest piece that has one.
+    `p_motorway` and `confidence` are means by length. The evidence is the camera's if that decided any piece,
+    else that of most of the length. The runner-up route is that of the longest piece that has one.
     """
     if pieces.is_empty():
-        return pieces.cast({"length_m": pl.Float64, "p_motorway": pl.Float64})
+        return pieces.cast({"length_m": pl.Float64, "p_motorway": pl.Float64, "confidence": pl.Float64})
     starts = run_starts(pieces)
     ends = np.append(starts[1:], len(pieces))
     length_m = pieces["length_m"].to_numpy().astype(np.float64)
@@ -37,10 +37,12 @@ def join_runs(pieces: pl.DataFrame) -> pl.DataFrame:
 
     evidence = pieces["evidence"].to_numpy()
     by_gps = np.where(mean(evidence == Evidence.INFERRED) > 0.5, Evidence.INFERRED, Evidence.GPS)
+    by_gps[evidence[starts] == Evidence.GAP] = Evidence.GAP  # which is always a run of its own
     return pieces[starts].with_columns(
         *pieces.select("end_ms", "final", "camera")[ends - 1],
         length_m=np.add.reduceat(length_m, starts),
         p_motorway=mean(pieces["p_motorway"].to_numpy()),
+        confidence=mean(pieces["confidence"].to_numpy()),
         evidence=np.where(mean(evidence == Evidence.CAMERA) > 0, Evidence.CAMERA, by_gps).astype(np.uint8),
         line=Lines.unpack(pieces["line"]).joined(starts).packed(),
         rival=pieces["rival"].gather(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from whichroad.messages.routes import Camera, RoadClass, Status
+from whichroad.results.mileage import MILLIMETRES
 from whichroad.results.options import ResultOptions
 from whichroad.roads import RoadMap
 
@@ -18,7 +19,7 @@ class Summary:
     distance_mm: Counter[RoadClass] = field(default_factory=Counter)
     first_off_map: tuple[float, float] = (0, 0)  # latitude and longitude
     toll_mm: int = 0
-    uncertain_mm: int = 0
+    parts_mm: Counter[str] = field(default_factory=Counter)  # by the names of MILLIMETRES
     ignored_cameras: dict[str, set[Camera]] = field(default_factory=lambda: defaultdict(set))
 
     def add_fixes(self, fixes: pl.DataFrame) -> None:
@@ -36,7 +37,7 @@ class Summary:
         for road_class, mm in sums.group_by("road_class").agg(pl.col("distance_mm").sum()).iter_rows():
             self.distance_mm[RoadClass(road_class)] += mm
         self.toll_mm += int(sums.filter("toll")["distance_mm"].sum())
-        self.uncertain_mm += int(sums["uncertain_mm"].sum())
+        self.parts_mm.update(sums.select(**MILLIMETRES).sum().row(0, named=True))
 
     def lines(self, options: ResultOptions) -> list[str]:
         """A few sentences for a terminal."""
@@ -54,8 +55,9 @@ class Summary:
             f"{_counted(len(self.fixes_by_vehicle), 'vehicle', 'vehicles')}, "
             f"{matched:,} of {total:,} fixes matched" + (f" ({', '.join(rest)})" if rest else ""),
             f"{distance(self.distance_mm.total())} driven: {distance(self.distance_mm[RoadClass.MOTORWAY])} "
-            f"on motorways, {distance(self.toll_mm)} on toll roads, {distance(self.uncertain_mm)} uncertain, "
-            f"{distance(self.distance_mm[RoadClass.UNMATCHED])} unmatched",
+            f"on motorways, {distance(self.toll_mm)} on toll roads, "
+            f"{distance(self.parts_mm['uncertain'])} uncertain, {distance(self.parts_mm['unmatched'])} unmatched"
+            + (f", {distance(gap_mm)} of gaps" if (gap_mm := self.parts_mm["gap"]) else ""),
         ]
 
     def warnings(self, road_map: RoadMap | None = None) -> list[str]:

@@ -7,12 +7,14 @@ import polars as pl
 from whichroad.messages.observations import SCENE_LABELS
 from whichroad.messages.routes import Camera, Evidence, RoadClass, Status
 from whichroad.results.text import as_text, iso_time, label, names_of, write_rows
+from whichroad.roads.geodesy import metres_between
 
 _ROAD_CLASS = label(pl.col("road_class"), names_of(RoadClass)).alias("road_class")
 _P_MOTORWAY = pl.col("p_motorway").cast(pl.Float64).fill_nan(None).round(4)
 
 
 def fix_rows(fixes: pl.DataFrame) -> pl.DataFrame:
+    offset_m = metres_between(*(fixes[name].to_numpy() for name in ("lat", "lon", "road_lat", "road_lon")))
     return fixes.select(
         "vehicle",
         iso_time(pl.col("time_ms")).alias("time"),
@@ -24,6 +26,8 @@ def fix_rows(fixes: pl.DataFrame) -> pl.DataFrame:
         _P_MOTORWAY,
         label(pl.col("scene"), SCENE_LABELS).alias("scene"),
         pl.col("road_lat", "road_lon").fill_nan(None).round(6),
+        offset_m=pl.Series(offset_m, nan_to_null=True).round(1),
+        speed_mps=pl.col("speed_mps").cast(pl.Float64).fill_nan(None).round(2),
     )
 
 
@@ -45,6 +49,7 @@ def stretch_rows(runs: pl.DataFrame) -> pl.DataFrame:
         (pl.col("rival").bin.size() > 0).alias("contested"),
         label(pl.col("camera"), names_of(Camera)).alias("camera"),
         "final",
+        pl.col("confidence").cast(pl.Float64).fill_nan(None).round(2),
     )
 
 

@@ -45,6 +45,7 @@ def build_graph(extract: Extract) -> tuple[Graph, MapArrays]:
     edges["way"] = extract.way[start_row]
     ways = extract.ways[edges["way"]]
     edges["length_m"] = points["offset_m"][all_edges["first_point"][2:] - 1]
+    edges["road_class"] = ways["road_class"]
     edges["free_flow_s"] = edges["length_m"] / ways["speed_mps"]
     edges["end_lat"], edges["end_lon"] = extract.lat[end_row], extract.lon[end_row]
     closed = ways["flags"] & np.tile([graph.NO_FORWARD, graph.NO_BACKWARD], len(first)) != 0

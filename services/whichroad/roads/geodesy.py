@@ -19,6 +19,14 @@ def metres_per_unit(lat: Any) -> tuple[Any, Any]:
     return across * cos, across * (1 - _ECCENTRICITY_SQUARED) / flattening
 
 
+def metres_between(lat: Any, lon: Any, to_lat: Any, to_lon: Any) -> Any:
+    """Of positions in degrees that lie near each other."""
+    east_scale, north_scale = metres_per_unit((lat + to_lat) / 2 * UNITS_PER_DEGREE)
+    return UNITS_PER_DEGREE * np.hypot(
+        ((to_lon - lon + 180) % 360 - 180) * east_scale, (to_lat - lat) * north_scale
+    )
+
+
 def to_units(degrees: Any) -> Any:
     return np.rint(np.asarray(degrees, np.float64) * UNITS_PER_DEGREE).astype(np.int64)
 

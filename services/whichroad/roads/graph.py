@@ -50,6 +50,7 @@ EDGE = np.dtype(
         ("first_point", "i4"),  # of the road; edge + 2 has one past the last
         ("way", "i4"),
         ("flags", "u2"),
+        ("road_class", "u1"),
     ],
     align=True,
 )

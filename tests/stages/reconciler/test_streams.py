@@ -90,7 +90,7 @@ def test_an_impossible_fix_is_set_aside_and_blocks_nothing(town, track, clean, c
 def test_one_time_hours_ahead_does_not_make_the_rest_late(town, track, clean):
     told = Told(town, ended(inserted(track, 10, time_ms=START_MS + 5 * HOUR_MS)), 1)
     assert not told.rejects
-    assert told.metres == pytest.approx(clean.metres, abs=1)
+    assert told.metres - told.metres_on("-") == pytest.approx(clean.metres, abs=1)
 
 
 @pytest.mark.parametrize("degrees", [0.01, 3.0])
@@ -110,18 +110,7 @@ def test_a_gps_week_rollover_is_mended_and_counted(town, track, clean):
     assert told.routes.answers.rolled_over.sum() == rolled.sum()
 
 
-@pytest.mark.parametrize("batch_rows", [1, 2000])
-def test_a_block_hours_late_fills_its_gap_and_no_metre_counts_twice(town, track, clean, batch_rows):
-    late = (np.arange(len(track)) > 90) & (np.arange(len(track)) < 200)
-    on_time = ended(track[~late])
-    assert "GIJH" not in Told(town, on_time).ways
-    block = track[late].with_columns(received_ms=track.received_ms[late] + 5 * HOUR_MS)
-    told = Told(town, Observations.concat([on_time, block]), batch_rows)
-    assert (told.ways, told.fixes.time_ms.tolist()) == (ROUTE, track.time_ms.tolist())
-    assert told.metres == pytest.approx(clean.metres, abs=30)
-
-
-def test_a_fix_that_fits_no_gap_is_rejected_as_too_late(town, track, clean):
+def test_a_fix_for_a_time_that_is_final_is_too_late(town, track, clean):
     stray = track[20:21].with_columns(time_ms=track.time_ms[20:21] + 1)
     told = Told(town, Observations.concat([ended(track), stray]))
     assert [reject.reason for reject in told.rejects] == ["too_late"]
@@ -135,11 +124,12 @@ def test_a_tick_publishes_a_quiet_vehicles_tail_and_changes_no_final_route(town,
     assert_same(resumed.stretches, clean.stretches)
 
 
-def test_state_expires_a_day_after_the_vehicle_went_quiet(town, track):
-    ticks = [tick(track.received_ms[-1] + hours * HOUR_MS) for hours in (1, 24, 26)]
-    assert Told(town, Observations.concat([track, *ticks[:2]]), 1).state
-    told = Told(town, Observations.concat([track, *ticks]), 1)
-    assert (told.state, told.ways) == ({}, ROUTE)
+def test_a_quiet_vehicles_route_is_final_after_a_day_and_its_state_is_gone_after_a_year(town, track):
+    ticks = [tick(track.received_ms[-1] + hours * HOUR_MS) for hours in (1, 26, 24 * 368)]
+    told = Told(town, Observations.concat([track, *ticks[:2]]), 1)
+    assert (told.ways, told.routes.spans.final[-1]) == (ROUTE, True)
+    assert 0 < len(told.state["van"]) < 600
+    assert not Told(town, ticks[2], state=told.state).state
 
 
 def test_the_wait_for_a_final_answer_is_bounded(tmp_path):

@@ -1,64 +1,90 @@
 """The map as the kernels see it, and positions on its edges."""
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from whichroad.roads import RoadMap
 from whichroad.roads.geodesy import UNITS_PER_DEGREE, metres_per_unit
-from whichroad.roads.graph import MOTORWAY, Records
-from whichroad.stages.reconciler.compiled import Record, kernel
-from whichroad.stages.reconciler.workspace import MARK, ROAD_MARK
+from whichroad.roads.graph import MOTORWAY
+from whichroad.stages.reconciler.compiled import Float32, Int32, Record, Rows, as_argument, kernel
 
 kernel(metres_per_unit)
 
+_LONGEST_UNIT_M = 0.0112
 _HALF_TURN = 180 * UNITS_PER_DEGREE
 
 
-class Terrain(NamedTuple):
-    """A `Graph`'s arrays, and marks for searching it."""
+class EdgeMark(Record):
+    """What the route search has noted on an edge. Stamps rise for ever, so nothing has to be cleared."""
 
-    edges: Records
-    turns: Records
-    points: Records
-    extent: Records
-    rows: Records
-    cells: Records
-    segments: Records
-    marks: Records
-    road_marks: Records
+    search_stamp: int  # of the search that `key` and `label` belong to
+    leg_stamp: int  # of the leg that `least_nats` belongs to
+    key: Float32
+    label: Int32
+    least_nats: Annotated[list[Float32], 2]  # at which a route has passed: from other roads, from motorways
+
+
+class RoadMark(Record):
+    leg_stamp: int  # of the last leg that had the road as a candidate
+    path_stamp: int  # of the last decoded path that ran along it
+    candidate: int
+
+
+class Terrain(NamedTuple):
+    """A `Graph`'s arrays, and an `EdgeMark` for each edge and a `RoadMark` for each road."""
+
+    edges: Rows
+    turns: Rows
+    points: Rows
+    extent: Rows
+    rows: Rows
+    cells: Rows
+    segments: Rows
+    edge_marks: list[EdgeMark]
+    road_marks: list[RoadMark]
 
 
 def terrain_of(road_map: RoadMap) -> Terrain:
     edges = len(road_map.graph.edges)
-    return Terrain(*road_map.graph, np.zeros(edges, MARK), np.zeros(edges // 2, ROAD_MARK))
+    marks = np.zeros(edges, EdgeMark.dtype), np.zeros(edges // 2, RoadMark.dtype)
+    return Terrain(*road_map.graph, as_argument(marks[0]), as_argument(marks[1]))
 
 
 @kernel
 def distance_m(lat: int, lon: int, to_lat: int, to_lon: int) -> float:
     east_scale, north_scale = metres_per_unit(0.5 * lat + 0.5 * to_lat)
-    east = ((to_lon - lon + _HALF_TURN) % (2 * _HALF_TURN) - _HALF_TURN) * east_scale
-    return math.sqrt(east**2 + ((to_lat - lat) * north_scale) ** 2)
+    east = ((float(to_lon) - lon + _HALF_TURN) % (2 * _HALF_TURN) - _HALF_TURN) * east_scale
+    return math.sqrt(east**2 + ((float(to_lat) - lat) * north_scale) ** 2)
 
 
 @kernel
-def is_motorway(edges: Records, edge: int) -> bool:
+def is_within(lat: int, lon: int, to_lat: int, to_lon: int, metres: float) -> bool:
+    """As `distance_m(...) <= metres`, but most often with no trigonometry."""
+    most_m = _LONGEST_UNIT_M * (abs(float(to_lat) - lat) + abs(float(to_lon) - lon))
+    return most_m <= metres or distance_m(lat, lon, to_lat, to_lon) <= metres
+
+
+@kernel
+def is_motorway(edges: Rows, edge: int) -> bool:
     return bool(edge >= 0 and edges[edge]["flags"] & MOTORWAY != 0)
 
 
 @kernel
-def way_of(edges: Records, edge: int) -> int:
-    return int(edges[edge]["way"]) if edge >= 0 else -1
+def way_of(edges: Rows, edge: int) -> int:
+    """The row of an edge's way. A negative edge, which is no road, stands for itself."""
+    return int(edges[edge]["way"]) if edge >= 0 else edge
 
 
 @kernel
-def is_on_map(extent: Record, lat: int, lon: int) -> bool:
+def is_on_map(extents: Rows, lat: int, lon: int) -> bool:
+    extent = extents[0]
     return bool(extent["south"] <= lat <= extent["north"] and extent["west"] <= lon <= extent["east"])
 
 
 @kernel
-def position(edges: Records, points: Records, edge: int, offset_m: float) -> tuple[int, int]:
+def position(edges: Rows, points: Rows, edge: int, offset_m: float) -> tuple[int, int]:
     """Latitude and longitude at a distance from an edge's start."""
     along_m = edges[edge]["length_m"] - offset_m if edge & 1 else offset_m
     point, last = edges[edge]["first_point"] + 1, edges[edge + 2]["first_point"] - 1

@@ -1,86 +1,115 @@
-"""The records that go into the kernel and come out of it. Positions are in units of 1e-7 degrees."""
+"""The tables that the kernel fills. `tables.py` turns them into `Routes`, whose fields they explain."""
 
-from whichroad.stages.reconciler.compiled import Record, kernel, record
-from whichroad.stages.reconciler.model.records import SAMPLE
+from typing import Annotated
 
-USABLE = 255  # as an event's status
-EVENT = record(sample=SAMPLE, vehicle="i8", received_ms="i8", model="u8", kind="u1", status="u1")
-ANSWER = record(edge="i4", lat="i4", lon="i4", p_motorway="f4", status="u1", camera="u1", rolled_over="?")
+from whichroad.stages.reconciler.compiled import Float32, Int32, Record, UInt8, UInt16, UInt64, kernel
 
-SPAN = record(
-    vehicle="i8",
-    trip="i8",
-    revision="i8",
-    received_ms="i8",
-    start_ms="i8",
-    end_ms="i8",
-    model="u8",
-    fix_count="i8",
-    stretch_count="i8",
-    final="?",
-    camera="u1",
-)
-FIX = record(
-    time_ms="i8",
-    lat="i4",
-    lon="i4",
-    road_lat="i4",
-    road_lon="i4",
-    edge="i4",
-    provisional_edge="i4",
-    p_motorway="f4",
-    status="u1",
-    scene="u1",
-)
-STRETCH = record(
-    start_ms="i8",
-    end_ms="i8",
-    length_m="f8",
-    edge="i4",
-    p_motorway="f4",
-    point_count="i4",
-    rival_point_count="i4",
-    continues="?",
-    evidence="u1",
-)
-POINT = record(lat="i4", lon="i4")
-DROPPED_VIEW = record(vehicle="i8", time_ms="i8")
-CHECKPOINT = record(vehicle="i8", end="i8")  # in `state_bytes`; it starts where the one before ends
+# The kernel cannot grow these, so it returns to have them emptied once any is a quarter full.
+_SPANS, _ROWS, _POINTS, _STATE_BYTES = 1 << 14, 1 << 17, 1 << 20, 1 << 22
+_FULL = 4
 
-# The kernel cannot grow these, so it returns once any is a quarter full. One event never fills the rest.
-_ROWS, _STRETCHES, _POINTS, _STATE_BYTES = 1 << 14, 1 << 17, 1 << 20, 1 << 22
-TABLES = {
-    "spans": (SPAN, _ROWS),
-    "fixes": (FIX, _STRETCHES),
-    "stretches": (STRETCH, _STRETCHES),
-    "points": (POINT, _POINTS),
-    "dropped_views": (DROPPED_VIEW, _ROWS),
-    "checkpoints": (CHECKPOINT, _ROWS),
-    "state_bytes": ("u1", _STATE_BYTES),
-}
-OUTPUT = record(used=record(**dict.fromkeys(TABLES, "i8")), **TABLES)
+
+class Answer(Record):
+    edge: Int32
+    lat: Int32
+    lon: Int32
+    p_motorway: Float32
+    status: UInt8
+    camera: UInt8
+    rolled_over: bool
+
+
+class Span(Record):
+    vehicle: int  # its number in the batch
+    trip: int
+    revision: int
+    received_ms: int
+    start_ms: int
+    end_ms: int
+    model: UInt64
+    fix_count: int
+    stretch_count: int
+    final: bool
+    camera: UInt8
+
+
+class Fix(Record):
+    time_ms: int
+    lat: Int32
+    lon: Int32
+    road_lat: Int32
+    road_lon: Int32
+    edge: Int32
+    provisional_edge: Int32
+    p_motorway: Float32
+    speed: UInt16
+    status: UInt8
+    scene: UInt8
+
+
+class Stretch(Record):
+    start_ms: int
+    end_ms: int
+    length_m: float
+    edge: Int32
+    p_motorway: Float32
+    confidence: Float32
+    point_count: Int32
+    rival_point_count: Int32
+    continues: bool
+    evidence: UInt8
+
+
+class Point(Record):
+    lat: Int32
+    lon: Int32
+
+
+class Used(Record):
+    """How many rows of each table of `Output` are filled."""
+
+    spans: int
+    fixes: int
+    stretches: int
+    points: int
+    state_ends: int
+    state_bytes: int
+
+
+class Output(Record):
+    used: Used
+    lost_points: int  # for which one event left no room
+    spans: Annotated[list[Span], _SPANS]
+    fixes: Annotated[list[Fix], _ROWS]
+    stretches: Annotated[list[Stretch], _ROWS]
+    points: Annotated[list[Point], _POINTS]
+    state_ends: Annotated[list[int], _SPANS]  # of each vehicle's new state, in `state_bytes`
+    state_bytes: Annotated[list[UInt8], _STATE_BYTES]
 
 
 @kernel
-def is_filling_up(out: Record) -> bool:
-    used = out["used"]
-    return bool(
-        4 * max(used["spans"], used["dropped_views"], used["checkpoints"]) > _ROWS
-        or 4 * max(used["fixes"], used["stretches"]) > _STRETCHES
-        or 4 * used["points"] > _POINTS
-        or 4 * used["state_bytes"] > _STATE_BYTES
+def is_filling_up(out: Output) -> bool:
+    used = out.used
+    return (
+        _FULL * max(used.spans, used.state_ends) > _SPANS
+        or _FULL * max(used.fixes, used.stretches) > _ROWS
+        or _FULL * used.points > _POINTS
+        or _FULL * used.state_bytes > _STATE_BYTES
     )
 
 
 @kernel
-def add_point(out: Record, lat: int, lon: int) -> None:
-    if out["used"]["points"] < _POINTS:
-        point = out["points"][out["used"]["points"]]
-        point["lat"], point["lon"] = lat, lon
-        out["used"]["points"] += 1
+def add_point(out: Output, lat: int, lon: int) -> None:
+    if out.used.points == _POINTS:
+        out.lost_points += 1
+        return
+    point = out.points[out.used.points]
+    point.lat, point.lon = lat, lon
+    out.used.points += 1
 
 
 @kernel
-def add_stretch(out: Record) -> Record:
-    out["used"]["stretches"] = min(out["used"]["stretches"] + 1, _STRETCHES)
-    return out["stretches"][out["used"]["stretches"] - 1]
+def add_stretch(out: Output) -> Stretch:
+    """There is always room: a path has fewer pieces, and a window fewer legs, than the table has to spare."""
+    out.used.stretches += 1
+    return out.stretches[out.used.stretches - 1]

@@ -6,7 +6,7 @@ from whichroad.messages.routes import Answers, Fixes, Points, RoadClass, Spans, 
 from whichroad.messages.table import Column
 from whichroad.roads import RoadMap, graph
 from whichroad.roads.geodesy import UNITS_PER_DEGREE
-from whichroad.stages.reconciler.model.records import NO_FIX
+from whichroad.stages.reconciler.model.records import NO_FIX, NO_SPEED, SPEED_STEP_MPS
 
 _NO_WAY = np.array((0, 0, 0, 0, RoadClass.UNMATCHED, 0), graph.WAY)
 
@@ -69,13 +69,16 @@ def fixes_of(rows: Column, road_map: RoadMap) -> Fixes:
         provisional_way_id=_ways(road_map, rows["provisional_edge"])["id"].copy(),
         road_lat=_degrees(rows["road_lat"], on_road),
         road_lon=_degrees(rows["road_lon"], on_road),
+        speed_mps=np.where(rows["speed"] == NO_SPEED, np.nan, rows["speed"] * SPEED_STEP_MPS).astype(
+            np.float32
+        ),
     )
 
 
 def stretches_of(rows: Column, road_map: RoadMap) -> Stretches:
     ways = _ways(road_map, rows["edge"])
     return Stretches(
-        **_columns(rows, "start_ms", "end_ms", "continues", "p_motorway", "evidence"),
+        **_columns(rows, "start_ms", "end_ms", "continues", "p_motorway", "evidence", "confidence"),
         **_columns(ways, "road_class"),
         way_id=ways["id"].copy(),
         name=road_map.names(ways["name"]),

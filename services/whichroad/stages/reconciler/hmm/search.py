@@ -1,171 +1,251 @@
-"""The fastest routes from one hypothesis to the roads near the next fix.
+"""The fastest routes from one hypothesis to the candidates of the next fix.
 
 It is A* over edges, with three bounds: the time that there was, the cost that can still enter the beam, and
-the cost at which a better hypothesis has already passed the same edge.
+the cost at which a better hypothesis has already passed the same edge. A search that runs out of room tries
+again on the larger roads. All the searches of one fix share MAX_LABELS, which bounds what a fix can cost.
 """
 
 import math
 
-from whichroad.roads.graph import MOTORWAY, WRONG_WAY, Records
-from whichroad.stages.reconciler.compiled import Record, kernel
+from whichroad.messages.routes import RoadClass
+from whichroad.roads.graph import MOTORWAY
+from whichroad.stages.reconciler.compiled import Rows, kernel
 from whichroad.stages.reconciler.hmm.beam import allowance, propose
-from whichroad.stages.reconciler.model.camera import LOOK, route_view_cost
-from whichroad.stages.reconciler.model.emission import place
-from whichroad.stages.reconciler.model.transition import FASTEST_MPS, nats_per_metre, travel_cost
-from whichroad.stages.reconciler.terrain import Terrain
-from whichroad.stages.reconciler.workspace import DRIVE, FIRST_ROAD_SLOT, MAX_LABELS, U_TURN
+from whichroad.stages.reconciler.hmm.queue import pop, push
+from whichroad.stages.reconciler.hmm.records import (
+    DRIVE,
+    FIRST_ROAD_SLOT,
+    MAX_LABELS,
+    NO_LABEL,
+    NO_STEP,
+    U_TURN,
+    Expansion,
+    Search,
+)
+from whichroad.stages.reconciler.model.camera import LOOK, view_cost
+from whichroad.stages.reconciler.model.emission import road_emission
+from whichroad.stages.reconciler.model.records import PACE_STEP
+from whichroad.stages.reconciler.model.transition import (
+    DIRECT,
+    FASTEST_MPS,
+    LONG_SILENCE_S,
+    fits_one_drive,
+    nats_per_metre,
+    pace_cost,
+    route_cost,
+    u_turn_cost,
+)
+from whichroad.stages.reconciler.model.weights import Weights
+from whichroad.stages.reconciler.terrain import EdgeMark, Terrain
+
+# For each level: how far from the two ends of a route the smallest roads are searched, and the speed at
+# which A* takes the rest of the way to be driven. A low one finds a good route soon, rather than the best.
+_SMALL_ROADS_M = (math.inf, 1500.0, 600.0)
+_REST_MPS = (30.0, 22.0, 10.0)
+_MIDDLE_ROADS = 6.0  # secondary and tertiary roads are searched so many times as far
+_LONG_LEG_M = 5000.0  # starts at level 1, since level 0 would run out of room
+_ATTEMPT_LABELS = MAX_LABELS // len(_REST_MPS)
 
 _CRUISE_MPS = 30.0
-_STRAIGHT = 1.15  # a route this direct is possible at any speed, whatever the map's limits say
+_CRAWL_MPS = 4.0  # as the crow flies: no route takes longer in free flow
+_SLACKS = 3.0
+_PACE_GAIN = 1.5  # a vehicle that has been fast for its roads may be so many times as fast again
+_SLOWER_SHARE, _SLOWER_S = 1.15, 180.0  # routes this much slower than the best found are not looked for
+_TINY = 1e-3
 
 
 @kernel
-def search(terrain: Terrain, work: Record) -> None:
-    edges, turns, marks, labels = terrain.edges, terrain.turns, terrain.marks, work["labels"]
-    source, leg, weights = work["source"], work["leg"], work["weights"]
-    old = source["hypothesis"]
-    work["search_stamp"] += 1
-    work["queue_count"] = 0
-    start = edges[old["edge"]]
-    side = 1 if start["flags"] & MOTORWAY else 0
-    _seed(edges, marks, work, old["edge"], old["offset_m"], False)
-    _seed(edges, marks, work, old["edge"] ^ 1, start["length_m"] - old["offset_m"], True)
+def start_leg(search: Search, chord_m: float) -> None:
+    search.label_count, search.level = 0, int(chord_m > _LONG_LEG_M)
 
-    slack_m = 3 * source["slack_m"]
-    most_s = weights["fastest_pace"] * source["seconds"] + slack_m / 5
-    most_m = FASTEST_MPS * source["seconds"] + 2 * slack_m
-    direct_m = _STRAIGHT * source["chord_m"] + slack_m
-    near_m = min(leg["radius_m"], 2 * math.sqrt(old["variance"]))
-    merge_nats = weights["merge_nats"] + weights["merge_nats_s"] / source["seconds"]
-    while work["queue_count"]:
-        number = _pop(work)
+
+@kernel
+def propose_routes(terrain: Terrain, expansion: Expansion, weights: Weights) -> None:
+    """Proposes a transition along the roads from the source to each candidate that it can reach."""
+    search, source = expansion.search, expansion.source
+    if source.hypothesis.has_ended or not _may_route(source.seconds, source.chord_m / _CRAWL_MPS):
+        return
+    while not _search(terrain, expansion, weights, min(search.label_count + _ATTEMPT_LABELS, MAX_LABELS)):
+        if search.level + 1 == len(_REST_MPS) or search.label_count == MAX_LABELS:
+            expansion.overflows.labels += 1
+            return
+        search.level += 1
+
+
+@kernel
+def _may_route(seconds: float, free_flow_s: float) -> bool:
+    return seconds <= LONG_SILENCE_S or fits_one_drive(seconds, free_flow_s)
+
+
+@kernel
+def _search(terrain: Terrain, expansion: Expansion, weights: Weights, room: int) -> bool:
+    """Returns False if it used the labels up to `room` before it had found a good route."""
+    edges, turns, marks = terrain.edges, terrain.turns, terrain.edge_marks
+    search, source, leg = expansion.search, expansion.source, expansion.leg
+    old, labels, leg_stamp = source.hypothesis, search.labels, expansion.candidates.leg_stamp
+    search.stamp += 1
+    search.queue_count = 0
+    if search.label_count + 2 > room:
+        return False
+    _seed(edges, marks, expansion, weights, old.edge, old.offset_m, False)
+    _seed(edges, marks, expansion, weights, old.edge ^ 1, edges[old.edge]["length_m"] - old.offset_m, True)
+
+    slack_m = _SLACKS * source.slack_m
+    most_s = (
+        max(weights.fastest_pace, _PACE_GAIN * old.pace * PACE_STEP) * source.seconds + slack_m / _CRAWL_MPS
+    )
+    most_m, direct_m = FASTEST_MPS * source.seconds + 2 * slack_m, DIRECT * source.chord_m + slack_m
+    near_m = min(leg.radius_m, 2 * math.sqrt(old.variance))
+    small_roads_m, rest_mps = _SMALL_ROADS_M[search.level], _REST_MPS[search.level]
+    # A hypothesis with more time than the others may need a route on which they have passed.
+    has_more_time = source.seconds > leg.seconds
+    merge_nats = math.inf if has_more_time else weights.merge_nats + weights.merge_nats_s / source.seconds
+    side = 1 if edges[old.edge]["flags"] & MOTORWAY else 0
+    horizon = math.inf
+
+    while search.queue_count:
+        number, priority = pop(search)
         label = labels[number]
-        edge, mark = edges[label["edge"]], marks[label["edge"]]
-        if mark["label"] != number:
+        edge, mark, spare = edges[label.edge], marks[label.edge], allowance(expansion, weights)
+        if priority > horizon:
+            break
+        if mark.label != number or label.nats > spare:
             continue
-        spare = allowance(work)
-        if label["nats"] > spare:
-            continue
-        road_mark = terrain.road_marks[label["edge"] >> 1]
-        if road_mark["leg"] == work["leg_stamp"]:
-            _arrive(work, edge, number, road_mark["candidate"])
+        road_mark = terrain.road_marks[label.edge >> 1]
+        if road_mark.leg_stamp == leg_stamp:
+            best = expansion.proposals.best
+            _arrive(edges, expansion, weights, number, road_mark.candidate)
+            if expansion.proposals.best < best:
+                horizon = max(priority, 0.0) * _SLOWER_SHARE + _SLOWER_S
 
-        metres, seconds = label["metres"] + edge["length_m"], label["seconds"] + edge["free_flow_s"]
-        nats = label["nats"] + nats_per_metre(weights, edge["flags"]) * min(edge["length_m"], metres)
-        east_m = (edge["end_lon"] - leg["lon"]) * leg["east_scale"]
-        north_m = (edge["end_lat"] - leg["lat"]) * leg["north_scale"]
+        # From here on, the route is as far as the end of the edge.
+        metres, seconds = label.metres + edge["length_m"], label.free_flow_s + edge["free_flow_s"]
+        driven_m = min(edge["length_m"], metres)
+        nats = label.nats + nats_per_metre(weights, edge["flags"]) * driven_m
+        east_m = (edge["end_lon"] - leg.lon) * leg.east_scale
+        north_m = (edge["end_lat"] - leg.lat) * leg.north_scale
         left_m = math.sqrt(east_m * east_m + north_m * north_m)
-        least_m = metres + max(left_m - leg["radius_m"], 0.0)
+        least_m = metres + max(left_m - leg.radius_m, 0.0)
         if least_m > most_m or (seconds + (least_m - metres) / _CRUISE_MPS > most_s and least_m > direct_m):
             continue
-        detour = (metres + left_m - source["chord_m"]) / source["detour_m"]
-        spare -= nats + max(detour - 2 * near_m / source["detour_m"], 0.0)
-        seen = label["seen"] + leg["between_nats"][edge["flags"] & LOOK] * min(edge["length_m"], metres)
-        seen_nats = seen / (source["chord_m"] + 1)
-        if spare < 0 or _is_outdone(
-            mark, work["leg_stamp"], side, old["cost"] + nats + detour + seen_nats, merge_nats
-        ):
+        detour_nats = (metres + left_m - source.chord_m) / source.detour_m
+        spare -= nats + max(detour_nats - 2 * near_m / source.detour_m, 0.0)
+        view_nat_m = label.view_nat_m + leg.views.between_nats[edge["flags"] & LOOK] * driven_m
+        view_nats = view_nat_m / (source.chord_m + 1)
+        passing_nats = old.cost + source.entry_nats + nats + detour_nats + view_nats
+        if spare < 0 or _is_outdone(mark, leg_stamp, side, passing_nats, merge_nats):
             continue
-        for turn in range(edge["first_turn"], edges[label["edge"] + 1]["first_turn"]):
-            onward, turn_nats = turns[turn]["edge"], weights["turn_nats"][turns[turn]["kind"]]
-            if turn_nats > spare:
+
+        middle_m = min(label.metres, left_m)  # from the nearer end
+        for turn in range(edge["first_turn"], edges[label.edge + 1]["first_turn"]):
+            onward, turn_nats = turns[turn]["edge"], weights.turn_nats[turns[turn]["kind"]]
+            if turn_nats > spare or (
+                middle_m > small_roads_m
+                and _is_too_small(edges[onward]["road_class"], middle_m / small_roads_m)
+            ):
                 continue
-            key = seconds + (nats + turn_nats + seen_nats) * weights["seconds_per_nat"]
-            if _push(marks[onward], work, onward, key, key + left_m / _CRUISE_MPS):
-                new = labels[work["label_count"] - 1]
-                new["before"], new["flags"], new["u_turn"] = (
-                    number,
-                    label["flags"] | edge["flags"],
-                    label["u_turn"],
-                )
-                new["metres"], new["seconds"], new["nats"], new["seen"] = (
-                    metres,
-                    seconds,
-                    nats + turn_nats,
-                    seen,
-                )
-
-
-@kernel
-def _seed(edges: Records, marks: Records, work: Record, edge: int, offset_m: float, u_turn: bool) -> None:
-    weights = work["weights"]
-    nats = weights["u_turn_nats"] if u_turn else 0.0
-    if u_turn and edges[edge]["flags"] & WRONG_WAY:
-        nats += weights["forbidden_nats"] / 4
-    seconds = -offset_m * edges[edge]["free_flow_s"] / max(edges[edge]["length_m"], 1e-3)
-    if nats <= allowance(work) and _push(
-        marks[edge], work, edge, -math.inf, nats * weights["seconds_per_nat"]
-    ):
-        new = work["labels"][work["label_count"] - 1]
-        new["before"], new["flags"], new["u_turn"] = -1, 0, u_turn
-        new["metres"], new["seconds"], new["nats"], new["seen"] = -offset_m, seconds, nats, 0.0
-
-
-@kernel
-def _is_outdone(mark: Record, stamp: int, side: int, cost: float, margin: float) -> bool:
-    """Motorway hypotheses and others do not outdo each other, since their odds are the answer."""
-    if mark["leg"] != stamp:
-        mark["leg"] = stamp
-        mark["least"][0] = mark["least"][1] = math.inf
-    if cost < mark["least"][side]:
-        mark["least"][side] = cost
-    return bool(cost > mark["least"][side] + margin)
-
-
-@kernel
-def _arrive(work: Record, edge: Record, number: int, candidate: int) -> None:
-    source, leg, label = work["source"], work["leg"], work["labels"][number]
-    if leg["only_edge"] >= 0 and label["edge"] != leg["only_edge"]:
-        return
-    cost, east_m, north_m = place(work, work["candidates"][candidate], label["edge"], edge["length_m"])
-    cost += label["nats"]
-    if cost > allowance(work):
-        return
-    offset_m, speed_mps = work["trial"]["offset_m"], (edge["length_m"] + 1e-3) / (edge["free_flow_s"] + 1e-4)
-    metres, seconds = label["metres"] + offset_m, label["seconds"] + offset_m / speed_mps
-    if label["u_turn"] and metres < 0:  # it went on, and then turned
-        metres, seconds = -metres, -seconds
-    here_m = max(min(offset_m, metres), 0.0)
-    chord_m = math.sqrt((east_m - source["east_m"]) ** 2 + (north_m - source["north_m"]) ** 2)
-    cost += nats_per_metre(work["weights"], edge["flags"]) * here_m
-    cost += travel_cost(work, edge["flags"], metres, seconds, chord_m, speed_mps)
-    between = (label["seen"] + leg["between_nats"][edge["flags"] & LOOK] * (here_m + 1)) / (
-        max(metres, 0.0) + 1
-    )
-    camera = route_view_cost(leg, edge["flags"], label["flags"] | edge["flags"], between)
-    slot = FIRST_ROAD_SLOT + 2 * candidate + (label["edge"] & 1)
-    propose(work, slot, U_TURN if label["u_turn"] else DRIVE, number, cost, camera)
-
-
-@kernel
-def _push(mark: Record, work: Record, edge: int, key: float, priority: float) -> bool:
-    """Starts a label if it is the best yet for its edge."""
-    number, queue = work["label_count"], work["queue"]
-    if number == MAX_LABELS or (mark["search"] == work["search_stamp"] and key >= mark["key"] - 1e-3):
-        return False
-    mark["search"], mark["key"], mark["label"] = work["search_stamp"], key, number
-    work["labels"][number]["edge"], work["labels"][number]["step"] = edge, -1
-    work["label_count"] += 1
-    work["queue_count"] += 1
-    at = work["queue_count"]
-    while at > 1 and queue[at >> 1]["key"] > priority:
-        queue[at] = queue[at >> 1]
-        at >>= 1
-    queue[at]["key"], queue[at]["label"] = priority, number
+            key = seconds + (nats + turn_nats + view_nats) * weights.seconds_per_nat
+            if marks[onward].search_stamp == search.stamp and key >= marks[onward].key - _TINY:
+                continue
+            if search.label_count == room:
+                return horizon < math.inf
+            new = labels[_add_label(search, marks[onward], onward, key, key + left_m / rest_mps)]
+            new.before, new.passed_flags, new.is_u_turn = (
+                number,
+                label.passed_flags | edge["flags"],
+                label.is_u_turn,
+            )
+            new.metres, new.free_flow_s, new.nats, new.view_nat_m = (
+                metres,
+                seconds,
+                nats + turn_nats,
+                view_nat_m,
+            )
     return True
 
 
 @kernel
-def _pop(work: Record) -> int:
-    queue, count = work["queue"], work["queue_count"] - 1
-    first, key, label = queue[1]["label"], queue[count + 1]["key"], queue[count + 1]["label"]
-    work["queue_count"] = count
-    at = 1
-    while 2 * at <= count:
-        child = 2 * at + (queue[2 * at + 1]["key"] < queue[2 * at]["key"])
-        if queue[child]["key"] >= key:
-            break
-        queue[at] = queue[child]
-        at = child
-    queue[at]["key"], queue[at]["label"] = key, label
-    return int(first)
+def _is_too_small(road_class: int, reaches: float) -> bool:
+    """Whether a class of road is left out so many times `_SMALL_ROADS_M` from the nearer end."""
+    smallest = RoadClass.TERTIARY.value if reaches <= _MIDDLE_ROADS else RoadClass.PRIMARY.value
+    return smallest < road_class < RoadClass.FERRY.value
+
+
+@kernel
+def _add_label(search: Search, mark: EdgeMark, edge: int, key: float, priority: float) -> int:
+    """Queues a label as the best yet for its edge, and returns its number for the caller to fill."""
+    number = search.label_count
+    search.label_count += 1
+    mark.search_stamp, mark.key, mark.label = search.stamp, key, number
+    search.labels[number].edge, search.labels[number].step = edge, NO_STEP
+    push(search, number, priority)
+    return number
+
+
+@kernel
+def _seed(
+    edges: Rows,
+    marks: list[EdgeMark],
+    expansion: Expansion,
+    weights: Weights,
+    edge: int,
+    offset_m: float,
+    is_u_turn: bool,
+) -> None:
+    """Starts a route `offset_m` along an edge. Its label counts from the edge's start, so it is negative."""
+    nats = u_turn_cost(expansion.source, weights, edges[edge]["flags"]) if is_u_turn else 0.0
+    if nats < allowance(expansion, weights):
+        search = expansion.search
+        new = search.labels[_add_label(search, marks[edge], edge, -math.inf, nats * weights.seconds_per_nat)]
+        new.before, new.passed_flags, new.is_u_turn = NO_LABEL, 0, is_u_turn
+        new.metres, new.nats, new.view_nat_m = -offset_m, nats, 0.0
+        new.free_flow_s = -offset_m * edges[edge]["free_flow_s"] / max(edges[edge]["length_m"], _TINY)
+
+
+@kernel
+def _is_outdone(mark: EdgeMark, leg_stamp: int, side: int, nats: float, margin: float) -> bool:
+    """Whether a route from another source has passed this edge for less, by the margin. Updates `mark`.
+
+    Sources on motorways are compared only with each other, and so are the rest, because `p_motorway` needs
+    the best route of both kinds.
+    """
+    if mark.leg_stamp != leg_stamp:
+        mark.leg_stamp = leg_stamp
+        mark.least_nats[0] = mark.least_nats[1] = math.inf
+    if margin < math.inf:
+        mark.least_nats[side] = min(mark.least_nats[side], nats)
+    return nats > mark.least_nats[side] + margin
+
+
+@kernel
+def _arrive(edges: Rows, expansion: Expansion, weights: Weights, number: int, candidate: int) -> None:
+    """Proposes the route of a label whose edge is a candidate."""
+    source, leg, new, label = (
+        expansion.source,
+        expansion.leg,
+        expansion.trial,
+        expansion.search.labels[number],
+    )
+    flags, length_m = edges[label.edge]["flags"], edges[label.edge]["length_m"]
+    near = expansion.candidates.found[candidate]
+    cost, east_m, north_m = road_emission(new, source, leg, weights, near, label.edge, length_m)
+    cost += label.nats
+    if cost > allowance(expansion, weights):
+        return
+    road_mps = (length_m + _TINY) / (edges[label.edge]["free_flow_s"] + _TINY)
+    metres, free_flow_s = label.metres + new.offset_m, label.free_flow_s + new.offset_m / road_mps
+    if label.is_u_turn and metres < 0:  # it went on, and then turned
+        metres, free_flow_s = -metres, -free_flow_s
+    if not _may_route(source.seconds, free_flow_s):
+        return
+    here_m = max(min(new.offset_m, metres), 0.0)
+    chord_m = math.sqrt((east_m - source.east_m) ** 2 + (north_m - source.north_m) ** 2)
+    cost += nats_per_metre(weights, flags) * here_m
+    cost += route_cost(source, leg, weights, metres, chord_m, free_flow_s, road_mps)
+    cost += pace_cost(new, source, leg, weights, flags, free_flow_s)
+    between = (label.view_nat_m + leg.views.between_nats[flags & LOOK] * (here_m + 1)) / (
+        max(metres, 0.0) + 1
+    )
+    camera_cost = view_cost(leg.views, flags, label.passed_flags | flags, between)
+    slot, kind = FIRST_ROAD_SLOT + 2 * candidate + (label.edge & 1), U_TURN if label.is_u_turn else DRIVE
+    propose(expansion, weights, slot, kind, cost, camera_cost, number, free_flow_s)

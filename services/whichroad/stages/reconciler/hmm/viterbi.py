@@ -1,119 +1,137 @@
-"""The best route through the lattice, and how much better it is than the next."""
+"""The best path through the lattice, and how much better it is than its rivals."""
 
 import math
 
-from whichroad.roads.graph import Records
-from whichroad.stages.reconciler.compiled import Record, kernel
-from whichroad.stages.reconciler.hmm.window import column_of, last_fix
-from whichroad.stages.reconciler.model.records import NO_FIX
+from whichroad.stages.reconciler.compiled import Rows, kernel
+from whichroad.stages.reconciler.hmm.records import GPS_ONLY, WITH_CAMERA, Beam, Column, Transition, Window
+from whichroad.stages.reconciler.hmm.window import column_of, last_weighed
+from whichroad.stages.reconciler.model.outliers import last_outlier_cost
+from whichroad.stages.reconciler.model.records import OFF_ROAD, Hypothesis
+from whichroad.stages.reconciler.model.weights import Weights
 from whichroad.stages.reconciler.terrain import is_motorway
 
-WITH_CAMERA, GPS_ONLY = 0, 1
+NO_HYPOTHESIS = -1
 
-_RETRACT_NATS = 5.0  # for a route that does not go on from the final one
+_RETRACT_NATS = 5.0  # for a path that does not go on from the edge on which the final route ends
 _CONTESTED_NATS = 3.0
 
 
 @kernel
-def decode(edges: Records, work: Record, window: Record, first: int, last: int, ends: bool) -> None:
-    """Fills the verdicts of the fixes among samples `first` to `last`, which are of one trip.
+def decode(edges: Rows, window: Window, weights: Weights, last: int, settled: int, ends: bool) -> None:
+    """Fills in the decoder's part of each column up to sample `last`, which must all be built.
 
-    The trip goes on after them unless it `ends`.
+    `settled` is the hypothesis of the origin on which the final route ends, or NO_HYPOTHESIS. The route goes
+    on after these samples unless it `ends`.
     """
-    verdicts, final = work["verdicts"], last_fix(window, last)
-    if final < first:
-        return
-    before = -1
-    for index in range(first, final + 1):
-        if window["samples"][index]["lat"] != NO_FIX:
-            if before < 0:
-                _start(column_of(window, index)["beam"], verdicts[index], window["cursor"]["hypothesis"])
+    final = NO_HYPOTHESIS
+    for index in range(last + 1):
+        if window.samples[index].is_weighed:
+            if final < 0:
+                _start(column_of(window, index), settled)
             else:
-                _forward(column_of(window, index), verdicts[before], verdicts[index])
-            before = index
-    verdict, beam = verdicts[final], column_of(window, final)["beam"]
-    for mode in range(2):
-        least = math.inf
-        for k in range(beam["count"]):
-            after = _ending_cost(edges, work["weights"], beam["hypotheses"][k]) if ends else 0.0
-            verdict["backward"][mode, k] = after
-            if not k or verdict["forward"][mode, k] + after < least:
-                least, verdict["chosen"][mode] = verdict["forward"][mode, k] + after, k
-    index = final
-    while index >= first:
-        before = last_fix(window, index - 1)
-        if before >= first:
-            _backward(column_of(window, index), verdicts[before], verdicts[index])
-        _judge(edges, work["weights"], column_of(window, index)["beam"], verdicts[index])
-        index = before
+                _forward(column_of(window, index), column_of(window, final))
+            final = index
+    if final >= 0:
+        _finish(edges, column_of(window, final), weights, ends)
+    while final >= 0:
+        before = last_weighed(window, final - 1)
+        if before >= 0:
+            _backward(column_of(window, final), column_of(window, before))
+        _judge(edges, column_of(window, final), weights)
+        final = before
 
 
 @kernel
-def _ending_cost(edges: Records, weights: Record, last: Record) -> float:
-    """A fix can pass for an outlier too cheaply when no later one has to be reached."""
-    unreached = weights["outlier_nats"] / 2 if last["held_s"] else 0.0
-    return float(unreached + (weights["motorway_end_nats"] if is_motorway(edges, last["edge"]) else 0.0))
+def chosen_hypothesis(column: Column) -> Hypothesis:
+    return column.beam.hypotheses[column.forward[WITH_CAMERA].chosen]
 
 
 @kernel
-def _start(beam: Record, verdict: Record, settled: int) -> None:
-    for k in range(beam["count"]):
-        retract = _RETRACT_NATS if 0 <= settled != k else 0.0
-        verdict["forward"][WITH_CAMERA, k] = beam["hypotheses"][k]["cost"] + retract
-        verdict["forward"][GPS_ONLY, k] = beam["hypotheses"][k]["gps_cost"] + retract
-        verdict["backward"][WITH_CAMERA, k] = math.inf
+def chosen_transition(column: Column) -> Transition:
+    """Into the chosen hypothesis. The first column of a window has none."""
+    best = column.forward[WITH_CAMERA]
+    return column.transitions[best.transition[best.chosen]]
 
 
 @kernel
-def _forward(column: Record, before: Record, verdict: Record) -> None:
-    for k in range(column["beam"]["count"]):
-        verdict["forward"][WITH_CAMERA, k] = verdict["forward"][GPS_ONLY, k] = math.inf
-        verdict["backward"][WITH_CAMERA, k] = math.inf
-    for number in range(column["arc_count"]):
-        arc = column["arcs"][number]
+def _start(column: Column, settled: int) -> None:
+    hypotheses = column.beam.hypotheses
+    for k in range(column.beam.count):
+        retracts = settled != NO_HYPOTHESIS and hypotheses[k].edge != hypotheses[settled].edge
+        column.forward[WITH_CAMERA].cost[k] = hypotheses[k].cost + _RETRACT_NATS * retracts
+        column.forward[GPS_ONLY].cost[k] = hypotheses[k].gps_cost + _RETRACT_NATS * retracts
+        column.backward[k] = math.inf
+
+
+@kernel
+def _forward(column: Column, before: Column) -> None:
+    for k in range(column.beam.count):
+        column.forward[WITH_CAMERA].cost[k] = column.forward[GPS_ONLY].cost[k] = column.backward[k] = math.inf
+    for number in range(column.transition_count):
+        move = column.transitions[number]
         for mode in range(2):
-            cost = before["forward"][mode, arc["source"]] + arc["cost"] + (0.0 if mode else arc["camera"])
-            if cost < verdict["forward"][mode, arc["target"]]:
-                verdict["forward"][mode, arc["target"]], verdict["arcs"][mode, arc["target"]] = cost, number
+            cost = before.forward[mode].cost[move.source] + move.cost
+            cost += move.camera_cost if mode == WITH_CAMERA else 0.0
+            best = column.forward[mode]
+            if cost < best.cost[move.target]:
+                best.cost[move.target], best.transition[move.target] = cost, number
 
 
 @kernel
-def _backward(column: Record, before: Record, verdict: Record) -> None:
-    for number in range(column["arc_count"]):
-        arc = column["arcs"][number]
-        cost = verdict["backward"][WITH_CAMERA, arc["target"]] + arc["cost"] + arc["camera"]
-        before["backward"][WITH_CAMERA, arc["source"]] = min(
-            before["backward"][WITH_CAMERA, arc["source"]], cost
-        )
+def _finish(edges: Rows, column: Column, weights: Weights, ends: bool) -> None:
+    """Chooses among the hypotheses of the last column."""
+    for k in range(column.beam.count):
+        last = column.beam.hypotheses[k]
+        column.backward[k] = last_outlier_cost(last, weights, column.beam.profile.fix)
+        if ends and is_motorway(edges, last.edge):
+            column.backward[k] += weights.motorway_end_nats
+        elif ends and last.edge == OFF_ROAD:
+            column.backward[k] += weights.leave_nats / 2  # it has put off the cost of joining a road
     for mode in range(2):
-        before["chosen"][mode] = column["arcs"][verdict["arcs"][mode, verdict["chosen"][mode]]]["source"]
+        best = column.forward[mode]
+        best.chosen = 0
+        for k in range(column.beam.count):
+            if best.cost[k] + column.backward[k] < best.cost[best.chosen] + column.backward[best.chosen]:
+                best.chosen = k
 
 
 @kernel
-def _judge(edges: Records, weights: Record, beam: Record, verdict: Record) -> None:
-    chosen = verdict["chosen"][WITH_CAMERA]
-    on_motorway = is_motorway(edges, beam["hypotheses"][chosen]["edge"])
-    best = verdict["forward"][WITH_CAMERA, chosen] + verdict["backward"][WITH_CAMERA, chosen]
-    verdict["margin"], verdict["rival"], class_margin = math.inf, -1, float(weights["beam_nats"])
-    for k in range(beam["count"]):
-        margin = verdict["forward"][WITH_CAMERA, k] + verdict["backward"][WITH_CAMERA, k] - best
-        if k != chosen:
-            verdict["margin"] = min(verdict["margin"], margin)
-        if margin < class_margin and is_motorway(edges, beam["hypotheses"][k]["edge"]) != on_motorway:
-            class_margin, verdict["rival"] = margin, k if margin < _CONTESTED_NATS else -1
-    verdict["p_motorway"] = _probability(weights, class_margin if on_motorway else -class_margin)
+def _backward(column: Column, before: Column) -> None:
+    for number in range(column.transition_count):
+        move = column.transitions[number]
+        cost = column.backward[move.target] + move.cost + move.camera_cost
+        before.backward[move.source] = min(before.backward[move.source], cost)
+    for mode in range(2):
+        best = column.forward[mode]
+        before.forward[mode].chosen = column.transitions[best.transition[best.chosen]].source
 
 
 @kernel
-def provisional_p_motorway(edges: Records, weights: Record, beam: Record) -> float:
-    on_motorway = is_motorway(edges, beam["hypotheses"][0]["edge"])
-    margin = float(weights["beam_nats"])
-    for k in range(beam["count"]):
-        if is_motorway(edges, beam["hypotheses"][k]["edge"]) != on_motorway:
-            margin = min(margin, beam["hypotheses"][k]["cost"])
-    return _probability(weights, margin if on_motorway else -margin)
+def _judge(edges: Rows, column: Column, weights: Weights) -> None:
+    """Compares the best path with the best through each other hypothesis of the column."""
+    forward, edge = column.forward[WITH_CAMERA], chosen_hypothesis(column).edge
+    on_motorway = is_motorway(edges, edge)
+    best = forward.cost[forward.chosen] + column.backward[forward.chosen]
+    column.margin, column.rival, class_margin = math.inf, NO_HYPOTHESIS, weights.beam_nats
+    for k in range(column.beam.count):
+        other, margin = column.beam.hypotheses[k].edge, forward.cost[k] + column.backward[k] - best
+        if other != edge:
+            column.margin = min(column.margin, margin)
+        if margin < class_margin and is_motorway(edges, other) != on_motorway:
+            class_margin, column.rival = margin, k if margin < _CONTESTED_NATS else NO_HYPOTHESIS
+    column.p_motorway = probability((class_margin if on_motorway else -class_margin) / weights.temperature)
 
 
 @kernel
-def _probability(weights: Record, nats: float) -> float:
-    return 1 / (1 + math.exp(-nats / weights["temperature"]))
+def provisional_p_motorway(edges: Rows, beam: Beam, weights: Weights) -> float:
+    """From the newest beam alone."""
+    on_motorway, margin = is_motorway(edges, beam.hypotheses[0].edge), weights.beam_nats
+    for k in range(beam.count):
+        if is_motorway(edges, beam.hypotheses[k].edge) != on_motorway:
+            margin = min(margin, beam.hypotheses[k].cost)
+    return probability((margin if on_motorway else -margin) / weights.temperature)
+
+
+@kernel
+def probability(log_odds: float) -> float:
+    return 1 / (1 + math.exp(-log_odds))

@@ -1,124 +1,125 @@
-"""A window: samples in time order that wait for their final answer."""
+"""Finding, adding and dropping the samples of a window."""
 
 from whichroad.messages.observations import NO_SCENE
-from whichroad.stages.reconciler.compiled import Record, kernel
-from whichroad.stages.reconciler.model.records import ANCHOR, NO_FIX, NOT_GIVEN, UNLISTED
-from whichroad.stages.reconciler.workspace import RING
-
-TRIP_GAP_MS = 30 * 60_000
-
-_LEAST_GAP_S = 20.0
-_CERTAIN_GAP_S = 180.0
-_GAP_INTERVALS = 2.5
+from whichroad.stages.reconciler.compiled import kernel
+from whichroad.stages.reconciler.hmm.records import MAX_COLUMNS, NO_COLUMN, Beam, Column, Window
+from whichroad.stages.reconciler.model.records import NO_FIX, Sample
 
 
 @kernel
-def column_of(window: Record, index: int) -> Record:
-    return window["columns"][(window["shift"] + index) % RING]
+def column_of(window: Window, index: int) -> Column:
+    """That of the last weighed fix at or before a sample. There must be one."""
+    return window.columns[window.column_at[index]]
 
 
 @kernel
-def last_fix(window: Record, index: int) -> int:
-    """The last sample with a fix at or before `index`, or -1."""
-    while index >= 0 and window["samples"][index]["lat"] == NO_FIX:
+def beam_at(window: Window, index: int) -> Beam:
+    """The latest at a sample, which is the origin until a fix has been weighed."""
+    if index < 0 or window.column_at[index] == NO_COLUMN:
+        return window.origin
+    return column_of(window, index).beam
+
+
+@kernel
+def number_column(window: Window, index: int) -> None:
+    """Sets `column_at` of a sample, from that of the one before."""
+    before = window.column_at[index - 1] if index else NO_COLUMN
+    window.column_at[index] = (before + 1) % MAX_COLUMNS if window.samples[index].is_weighed else before
+
+
+@kernel
+def count_columns(window: Window, index: int) -> int:
+    """How many columns follow that of sample 0, up to a sample's."""
+    return (window.column_at[index] - window.column_at[0]) % MAX_COLUMNS
+
+
+@kernel
+def last_weighed(window: Window, index: int) -> int:
+    """The last weighed sample at or before `index`, or -1."""
+    while index >= 0 and not window.samples[index].is_weighed:
         index -= 1
     return index
 
 
 @kernel
-def next_fix(window: Record, index: int, stop: int) -> int:
-    """The first sample with a fix from `index` up to `stop`, or -1."""
-    while index < stop and window["samples"][index]["lat"] == NO_FIX:
+def next_weighed(window: Window, index: int, last: int) -> int:
+    """The first weighed sample from `index` to `last`, or -1."""
+    while index <= last and not window.samples[index].is_weighed:
         index += 1
-    return index if index < stop else -1
+    return index if index <= last else -1
 
 
 @kernel
-def is_anchor(window: Record, index: int) -> bool:
-    return bool(window["samples"][index]["scene"] == ANCHOR)
+def forget_from(window: Window, index: int) -> None:
+    """Drops the columns from a sample on, to be built again. The origin's is never dropped."""
+    if index < window.reached:
+        window.built = window.reached = max(min(window.built, index), min(window.origin.count, 1))
 
 
 @kernel
-def make_anchor(sample: Record, place: Record) -> None:
-    sample["time_ms"], sample["lat"], sample["lon"] = place["time_ms"], place["lat"], place["lon"]
-    sample["edge"], sample["scene"] = place["edge"], ANCHOR
-    sample["speed"], sample["heading"], sample["accuracy_m"] = NOT_GIVEN, NOT_GIVEN, 0
-
-
-@kernel
-def profile_at(window: Record, index: int) -> Record:
-    fix = last_fix(window, index)
-    return column_of(window, fix)["beam"]["profile"] if fix >= 0 else window["origin"]["profile"]
-
-
-@kernel
-def is_gap(profile: Record, seconds: float) -> bool:
-    return bool(seconds >= min(max(_LEAST_GAP_S, _GAP_INTERVALS * profile["interval_s"]), _CERTAIN_GAP_S))
-
-
-@kernel
-def starts_trip(window: Record, first: int, index: int) -> bool:
-    """Whether sample `index` is not of the trip that runs from sample `first` up to it."""
-    for k in (index - 1, index):
-        if is_anchor(window, k) and window["samples"][k]["lat"] == NO_FIX:
-            return True
-    fix = last_fix(window, index - 1)
-    since = fix if fix >= first else index - 1
-    return bool(window["samples"][index]["time_ms"] - window["samples"][since]["time_ms"] > TRIP_GAP_MS)
-
-
-@kernel
-def forget_from(window: Record, index: int) -> None:
-    """Drops the columns from `index` on. That of a settled first sample can never be built again."""
-    if index < window["reached"]:
-        window["whole"] = window["reached"] = max(
-            min(window["whole"], index), min(window["origin"]["count"], 1)
-        )
-
-
-@kernel
-def insert(window: Record, sample: Record) -> tuple[int, bool]:
-    """Returns the sample's index, and whether it brought nothing but what was already there."""
-    samples, index = window["samples"], window["count"]
-    while index and samples[index - 1]["time_ms"] > sample["time_ms"]:
+def _place_of(window: Window, time_ms: int) -> tuple[int, bool]:
+    """The index that a sample of this time has or would get, and whether there is one."""
+    index = window.count
+    while index and window.samples[index - 1].time_ms >= time_ms:
         index -= 1
-    if index and samples[index - 1]["time_ms"] == sample["time_ms"]:
-        return index - 1, _merge(window, index - 1, sample)
-    for k in range(window["count"], index, -1):
-        samples[k] = samples[k - 1]
-    samples[index] = sample
-    window["count"] += 1
+    return index, index < window.count and window.samples[index].time_ms == time_ms
+
+
+@kernel
+def is_duplicate(window: Window, new: Sample) -> bool:
+    """Whether the window has a sample of the same time, to which this one adds neither a fix nor a view."""
+    index, is_taken = _place_of(window, new.time_ms)
+    old = window.samples[index]
+    return is_taken and not _adds_fix(old, new) and not _adds_view(old, new)
+
+
+@kernel
+def _adds_fix(old: Sample, new: Sample) -> bool:
+    return old.lat == NO_FIX and new.lat != NO_FIX
+
+
+@kernel
+def _adds_view(old: Sample, new: Sample) -> bool:
+    return old.scene == NO_SCENE and new.scene != NO_SCENE
+
+
+@kernel
+def insert(window: Window, new: Sample) -> tuple[int, bool]:
+    """Adds a sample in time order, or merges it into the one of its time.
+
+    Returns its index, and whether it had a fix that was left out because that one has its own.
+    """
+    samples, (index, is_taken) = window.samples, _place_of(window, new.time_ms)
     forget_from(window, index)
+    if not is_taken:
+        for k in range(window.count, index, -1):
+            samples[k] = samples[k - 1]
+        samples[index] = new
+        window.count += 1
+        return index, False
+    old = samples[index]
+    if _adds_view(old, new):
+        old.scene, old.certainty, old.view_digest = new.scene, new.certainty, new.view_digest
+        old.highway, old.tunnel = new.highway, new.tunnel
+    if not _adds_fix(old, new):
+        return index, new.lat != NO_FIX
+    old.lat, old.lon, old.is_listed = new.lat, new.lon, True
+    old.speed, old.heading, old.accuracy_m = new.speed, new.heading, new.accuracy_m
     return index, False
 
 
 @kernel
-def _merge(window: Record, index: int, new: Record) -> bool:
-    old = window["samples"][index]
-    adds_fix = old["lat"] == NO_FIX and new["lat"] != NO_FIX
-    adds_view = old["scene"] == NO_SCENE and new["scene"] != NO_SCENE
-    if adds_fix:
-        old["lat"], old["lon"], old["edge"] = new["lat"], new["lon"], new["edge"]
-        old["speed"], old["heading"], old["accuracy_m"] = new["speed"], new["heading"], new["accuracy_m"]
-    if adds_view:
-        old["scene"], old["certainty"], old["digest"] = new["scene"], new["certainty"], new["digest"]
-        old["highway"], old["tunnel"] = new["highway"], new["tunnel"]
-    if adds_fix or adds_view:
-        forget_from(window, index)
-    return bool(not adds_fix and new["edge"] != UNLISTED and (new["lat"] != NO_FIX or not adds_view))
+def advance(window: Window, first: int) -> None:
+    """Drops the samples before `first`, whose beam becomes the origin."""
+    window.origin = beam_at(window, first)
+    window.count -= first
+    for k in range(window.count):
+        window.samples[k], window.column_at[k] = window.samples[k + first], window.column_at[k + first]
+    window.samples[0].is_weighed = window.origin.count > 0
+    window.built, window.reached = window.built - first, window.reached - first
 
 
 @kernel
-def drop_first(window: Record, count: int) -> None:
-    window["count"] -= count
-    for k in range(window["count"]):
-        window["samples"][k] = window["samples"][k + count]
-    window["shift"] = (window["shift"] + count) % RING
-    window["whole"], window["reached"] = max(window["whole"] - count, 0), max(window["reached"] - count, 0)
-
-
-@kernel
-def restart(window: Record) -> None:
-    """Forgets the lattice, so that it starts afresh at the first sample."""
-    window["origin"]["count"] = window["whole"] = window["reached"] = 0
-    window["cursor"]["hypothesis"] = -1
+def restart(window: Window) -> None:
+    """Forgets the lattice and its origin, so that it starts afresh at the first fix."""
+    window.origin.count = window.built = window.reached = 0

@@ -1,69 +1,75 @@
-"""The camera's cost, and the running check of each vehicle's camera against stretches where GPS is sure."""
+"""The cost of the views on each kind of road, and the running check of the camera where GPS is sure."""
 
 import math
 
 from whichroad.messages.observations import NO_SCENE, SCENE_LABELS, UNKNOWN_SCENE
 from whichroad.messages.routes import Camera
 from whichroad.roads.graph import HIGHWAY_LOOK, MOTORWAY, TOLL, TOLL_BOOTH, TUNNEL
-from whichroad.stages.reconciler.compiled import Record, kernel
-from whichroad.stages.reconciler.model.records import VIEW_STEP_NATS
+from whichroad.stages.reconciler.compiled import kernel
+from whichroad.stages.reconciler.model.receiver import MS_PER_S
+from whichroad.stages.reconciler.model.records import LOOKS, VIEW_STEP_NATS, CameraProfile, Sample, ViewCosts
+from whichroad.stages.reconciler.model.weights import Weights
 
-LOOK = MOTORWAY | HIGHWAY_LOOK | TUNNEL  # the flags that index a leg's tables of costs
+LOOK = MOTORWAY | HIGHWAY_LOOK | TUNNEL  # the flags of a road that a camera can tell; they index `ViewCosts`
 
 _TUNNEL, _EXIT, _OVERPASS, _BOOTH, _TRAFFIC, _UNKNOWN = map(
     SCENE_LABELS.index, ("tunnel", "tunnel_exit", "overpass", "toll_booth", "dense_traffic", UNKNOWN_SCENE)
 )
+_NEAR_FIX_MS = 3000  # a view this shortly before a fix shows that fix's road
+_BRIEF_S = 8.0  # tunnels and booths pass quickly, so each view of one counts for more
+_CUE_FLOOR_NATS = 1.5  # scores lack the prior, and these scenes are rare
+_SHADOW_S = 8.0
+
+_LONGEST_VIEW_S = 60.0  # no one view stands for more time in the checks of health
 _FROZEN_AFTER_S = 100.0
 _FROZEN_AFTER_VIEWS = 3
 _COVERED_AFTER_S = 120.0
 _MEMORY_VIEWS = 60.0
+_MAX_SLOPE = 1.5  # a camera is never believed more than so many times what it says
 # A camera is slow to be believed, and slower to be called wrong, since someone will go and look at it.
 _SOUND_NATS, _SOUND_VIEWS, _WRONG_BELOW_NATS = 1.5, 4.0, 0.75
-_SHADOW_S = 8.0
-_BRIEF_S = 8.0  # tunnels and booths pass quickly, so each view of one counts for more
-_CUE_FLOOR_NATS = 1.5  # scores lack the prior, and these scenes are rare
 
 
 @kernel
-def weigh_views(
-    leg: Record, weights: Record, profile: Record, samples: Record, before: int, index: int
-) -> bool:
-    """Turns the views after sample `before`, up to the fix `index`, into costs. True if one saw a tunnel."""
-    for look in range(LOOK + 1):
-        leg["between_nats"][look] = leg["arrival_nats"][look] = 0.0
-    leg["booth_nats"] = leg["exit_nats"] = leg["jam"] = leg["highway_views"] = leg["highway_mean"] = 0.0
-    saw_tunnel = False
-    for k in range(before + 1, index + 1):
-        view = samples[k]
-        seconds = (view["time_ms"] - samples[k - 1]["time_ms"]) / 1000 if k else 0.0
-        profile["shadow_s"] = max(profile["shadow_s"] - seconds, 0.0)
-        profile["unseen_s"] += seconds
-        if view["scene"] >= NO_SCENE:
-            continue
-        seconds, profile["unseen_s"] = profile["unseen_s"], 0.0
-        _check_health(profile, view, seconds)
-        if view["scene"] == _UNKNOWN or profile["camera"] == Camera.FROZEN:
-            continue
-        share = min(seconds / weights["view_memory_s"], 1.0)
-        limit = weights["view_limit_nats"]
-        highway = min(max(view["highway"] * VIEW_STEP_NATS, -limit), limit)
-        if k == index or samples[index]["time_ms"] - view["time_ms"] < 3000:
-            leg["highway_views"] += share
-            leg["highway_mean"] += share * (highway - leg["highway_mean"]) / max(leg["highway_views"], 1e-9)
-        if profile["camera"] == Camera.TRUSTED:
-            brief = min(seconds / _BRIEF_S, 1.0)
-            tunnel = _beyond_floor(view["tunnel"] * VIEW_STEP_NATS, limit)
-            table = leg["arrival_nats"] if k == index else leg["between_nats"]
-            _charge(
-                table,
-                share * _calibrated(weights, profile, highway),
-                tunnel * (brief if tunnel > 0 else share),
-            )
-            _heed_cue(
-                leg, profile, view["scene"], _beyond_floor(view["certainty"] * VIEW_STEP_NATS, limit), brief
-            )
-            saw_tunnel |= tunnel > 0 and k < index
-    return saw_tunnel
+def clear_views(costs: ViewCosts) -> None:
+    for look in range(LOOKS):
+        costs.between_nats[look] = costs.arrival_nats[look] = 0.0
+    costs.booth_nats = costs.exit_nats = costs.jam = costs.highway_views = costs.highway_mean = 0.0
+    costs.saw_tunnel = False
+
+
+@kernel
+def pass_time(camera: CameraProfile, elapsed_ms: int) -> None:
+    camera.shadow_s = max(camera.shadow_s - elapsed_ms / MS_PER_S, 0.0)
+    camera.unseen_s += elapsed_ms / MS_PER_S
+
+
+@kernel
+def weigh_view(
+    costs: ViewCosts, camera: CameraProfile, weights: Weights, view: Sample, before_fix_ms: int
+) -> None:
+    """Adds a sample's view, if it has one, to the costs of its leg. Updates the health of `camera`."""
+    if view.scene >= NO_SCENE:
+        return
+    seconds, camera.unseen_s = camera.unseen_s, 0.0
+    _check_health(camera, view, min(seconds, _LONGEST_VIEW_S))
+    if view.scene == _UNKNOWN or camera.state == Camera.FROZEN:
+        return
+    share, limit = min(seconds / weights.view_memory_s, 1.0), weights.view_limit_nats
+    highway = min(max(view.highway * VIEW_STEP_NATS, -limit), limit)
+    if before_fix_ms < _NEAR_FIX_MS and share:
+        costs.highway_views += share
+        costs.highway_mean += share * (highway - costs.highway_mean) / costs.highway_views
+    if camera.state == Camera.TRUSTED:
+        brief = min(seconds / _BRIEF_S, 1.0)
+        tunnel = _beyond_floor(view.tunnel * VIEW_STEP_NATS, limit)
+        _charge(
+            costs.between_nats if before_fix_ms else costs.arrival_nats,
+            share * calibrated(camera, weights, highway),
+            tunnel * (brief if tunnel > 0 else share),
+        )
+        _heed_cue(costs, camera, view.scene, _beyond_floor(view.certainty * VIEW_STEP_NATS, limit), brief)
+        costs.saw_tunnel |= tunnel > 0 and before_fix_ms > 0
 
 
 @kernel
@@ -72,99 +78,93 @@ def _beyond_floor(nats: float, limit: float) -> float:
 
 
 @kernel
-def _charge(table: Record, highway: float, tunnel: float) -> None:
-    for look in range(LOOK + 1):
-        if look & TUNNEL:
-            table[look] += max(-tunnel, 0.0)
-        else:
-            table[look] += max(tunnel, 0.0)
+def _charge(nats_by_look: list[float], highway: float, tunnel: float) -> None:
+    """Charges each look of road that the log-odds speak against."""
+    for look in range(LOOKS):
+        nats_by_look[look] += max(-tunnel if look & TUNNEL else tunnel, 0.0)
         if look & MOTORWAY:
-            table[look] += max(-highway, 0.0)
+            nats_by_look[look] += max(-highway, 0.0)
         elif not look & HIGHWAY_LOOK:
-            table[look] += max(highway, 0.0)
+            nats_by_look[look] += max(highway, 0.0)
 
 
 @kernel
-def _heed_cue(leg: Record, profile: Record, scene: int, nats: float, share: float) -> None:
+def _heed_cue(costs: ViewCosts, camera: CameraProfile, scene: int, nats: float, share: float) -> None:
     if nats <= 0:
         return
     if scene == _TRAFFIC:
-        leg["jam"] = max(leg["jam"], min(nats, 1.0))
+        costs.jam = max(costs.jam, min(nats, 1.0))
     elif scene == _BOOTH:
-        leg["booth_nats"] += share * nats
+        costs.booth_nats += share * nats
     elif scene == _EXIT:
-        leg["exit_nats"] += share * nats
+        costs.exit_nats += share * nats
     if scene in (_TUNNEL, _EXIT, _OVERPASS, _BOOTH):
-        profile["shadow_s"] = _SHADOW_S
+        camera.shadow_s = _SHADOW_S
 
 
 @kernel
-def route_view_cost(leg: Record, flags: int, passed: int, mean_between: float) -> float:
-    """For a route that ends on an edge with `flags`, having met the flags `passed`."""
-    cost = leg["arrival_nats"][flags & LOOK] + mean_between
-    if not passed & TOLL_BOOTH:
-        cost += leg["booth_nats"] / 2 if passed & TOLL else leg["booth_nats"]
-    if not passed & TUNNEL:
-        cost += leg["exit_nats"]
-    return float(cost)
+def view_cost(costs: ViewCosts, flags: int, passed_flags: int, mean_between_nats: float) -> float:
+    """Of a route that ends on an edge with `flags`, having met `passed_flags` on the way."""
+    cost = costs.arrival_nats[flags & LOOK] + mean_between_nats
+    if not passed_flags & TOLL_BOOTH:
+        cost += costs.booth_nats / 2 if passed_flags & TOLL else costs.booth_nats
+    if not passed_flags & TUNNEL:
+        cost += costs.exit_nats
+    return cost
 
 
 @kernel
-def _check_health(profile: Record, view: Record, seconds: float) -> None:
-    if profile["parked"]:
-        return
-    seconds = min(seconds, 60.0)
-    repeated = view["digest"] != 0 and view["digest"] == profile["digest"]
-    profile["digest"] = view["digest"]
-    profile["repeats"] = min(profile["repeats"] + 1, 255) if repeated else 0
-    profile["unchanged_s"] = profile["unchanged_s"] + seconds if repeated else 0.0
-    profile["unknown_s"] = profile["unknown_s"] + seconds if view["scene"] == _UNKNOWN else 0.0
-    other, motorway = _expected_views(profile, _SOUND_NATS, _SOUND_VIEWS)
-    if profile["unknown_s"] > _COVERED_AFTER_S:
-        profile["camera"] = Camera.COVERED.value
+def _check_health(camera: CameraProfile, view: Sample, seconds: float) -> None:
+    is_repeat = view.view_digest != 0 and view.view_digest == camera.digest
+    camera.digest = view.view_digest
+    camera.repeats = min(camera.repeats + 1, _FROZEN_AFTER_VIEWS) if is_repeat else 0
+    camera.unchanged_s = camera.unchanged_s + seconds if is_repeat else 0.0
+    camera.unknown_s = camera.unknown_s + seconds if view.scene == _UNKNOWN else 0.0
+    other, motorway = _expected_views(camera, _SOUND_NATS, _SOUND_VIEWS)
+    if camera.unknown_s > _COVERED_AFTER_S:
+        camera.state = Camera.COVERED.value
     elif (
-        profile["unchanged_s"] > _FROZEN_AFTER_S
-        and profile["repeats"] >= _FROZEN_AFTER_VIEWS
-        and not profile["unknown_s"]
+        camera.unchanged_s > _FROZEN_AFTER_S
+        and camera.repeats == _FROZEN_AFTER_VIEWS
+        and not camera.unknown_s
     ):
-        profile["camera"] = Camera.FROZEN.value
+        camera.state = Camera.FROZEN.value
     elif motorway - other < _WRONG_BELOW_NATS:
-        profile["camera"] = Camera.WRONG.value
+        camera.state = Camera.WRONG.value
     else:
-        profile["camera"] = Camera.TRUSTED.value
+        camera.state = Camera.TRUSTED.value
 
 
 @kernel
-def _expected_views(profile: Record, prior: float, worth: float) -> tuple[float, float]:
+def _expected_views(camera: CameraProfile, prior: float, worth: float) -> tuple[float, float]:
     """The mean log-odds of "highway" that this camera gives off motorways and on them.
 
     It starts as if `worth` views of each had given -`prior` and `prior`.
     """
-    views, mean = profile["views"], profile["view_mean"]
+    views, mean = camera.views, camera.view_mean
     other = (views[0] * mean[0] - worth * prior) / (views[0] + worth)
     return other, (views[1] * mean[1] + worth * prior) / (views[1] + worth)
 
 
 @kernel
-def _calibrated(weights: Record, profile: Record, highway: float) -> float:
-    """The log-likelihood ratio of two normal laws with one variance."""
-    other, motorway = _expected_views(profile, weights["camera_prior_nats"], weights["camera_prior_views"])
-    views, worth = profile["views"][0] + profile["views"][1], 2 * weights["camera_prior_views"]
-    variance = (views * profile["view_variance"] + worth * weights["camera_prior_variance"]) / (views + worth)
-    slope = min(max(motorway - other, 0.0) / variance, 1.5)
-    return float(slope * (highway - (motorway + other) / 2))
+def calibrated(camera: CameraProfile, weights: Weights, highway: float) -> float:
+    """What this camera's log-odds of "highway" are worth: the likelihood ratio of two normal laws."""
+    other, motorway = _expected_views(camera, weights.camera_prior_nats, weights.camera_prior_views)
+    views, worth = camera.views[0] + camera.views[1], 2 * weights.camera_prior_views
+    variance = (views * camera.view_variance + worth * weights.camera_prior_variance) / (views + worth)
+    slope = min(max(motorway - other, 0.0) / variance, _MAX_SLOPE)
+    return slope * (highway - (motorway + other) / 2)
 
 
 @kernel
-def learn_camera(profile: Record, leg: Record, flags: int) -> None:
-    """Call it where GPS alone is sure that the road has `flags`."""
-    share = leg["highway_views"]
-    if share <= 0 or flags & (HIGHWAY_LOOK | TUNNEL):
+def learn_camera(camera: CameraProfile, costs: ViewCosts, flags: int) -> None:
+    """Updates `camera` with a leg's views. Call it where GPS alone is sure that the road has `flags`."""
+    share = costs.highway_views
+    if flags & (HIGHWAY_LOOK | TUNNEL):
         return
-    side = 1 if flags & MOTORWAY else 0
-    views = profile["views"]
+    side, views = 1 if flags & MOTORWAY else 0, camera.views
     views[side] = min(views[side] + share, _MEMORY_VIEWS)
-    miss = leg["highway_mean"] - profile["view_mean"][side]
-    profile["view_mean"][side] += miss * share / views[side]
-    spread = miss * (leg["highway_mean"] - profile["view_mean"][side])
-    profile["view_variance"] += (spread - profile["view_variance"]) * share / (views[0] + views[1])
+    miss = costs.highway_mean - camera.view_mean[side]
+    camera.view_mean[side] += miss * share / views[side]
+    spread = miss * (costs.highway_mean - camera.view_mean[side])
+    camera.view_variance += (spread - camera.view_variance) * share / (views[0] + views[1])

@@ -1,45 +1,83 @@
-"""Tells when a vehicle stands, so that its wandering fixes are not taken for driving."""
+"""The costs of stopping, standing and setting off.
+
+A standing hypothesis keeps its place on the road, so it gains no distance. It must explain each fix as error
+in both axes, where a moving one takes the part along the road for progress. A crawl therefore costs it more
+with every fix, and wandering round one spot costs it less than it costs a moving one.
+"""
 
 import math
 
-from whichroad.stages.reconciler.compiled import Record, kernel
-from whichroad.stages.reconciler.model.records import NOT_GIVEN, SPEED_STEP_MPS
+from whichroad.stages.reconciler.compiled import kernel
+from whichroad.stages.reconciler.model.emission import break_cost, learn_variance, student_cost
+from whichroad.stages.reconciler.model.receiver import MOVING_MPS
+from whichroad.stages.reconciler.model.records import OFF_ROAD, Hypothesis, Leg, Profile, Source
+from whichroad.stages.reconciler.model.weights import Weights
 
-_PARKED_AFTER_S = 75.0
-_PARKED_AFTER_FIXES = 3
-_LEAST_RADIUS_M = 30.0
-_RADIUS_SIGMAS = 3.5
-_BURST_S = 16.0  # multipath can hold fixes aside for this long
-_BURST_RADII = 2.0
-_MEMORY_FIXES = 200.0
-_MOVING_MPS = 2.0
+PARKED_S = 75.0  # longer than a red light
+
+# Further from its position, a fix is a move or an outlier.
+_REACH_SIGMAS = 10.0
+_REACH_M = 150.0
+_REST_MEMORY_S = 600.0
+_SHORTEST_WAIT_S = 15.0
+_REPORTED_MOVING_SCALE = 3.0  # times `speed_nats`
+_UNFROZEN_SCALE = 3.0  # a receiver that still wanders is so much less likely to be frozen
 
 
 @kernel
-def watch_rest(profile: Record, leg: Record, sample: Record) -> float:
-    """Updates the place of rest and `profile.parked`. Returns the squared distance from that place."""
-    east_m = (leg["lon"] - profile["rest_lon"]) * leg["east_scale"]
-    north_m = (leg["lat"] - profile["rest_lat"]) * leg["north_scale"]
-    distance_m = math.sqrt(east_m**2 + north_m**2)
-    radius_m = max(_LEAST_RADIUS_M, _RADIUS_SIGMAS * math.sqrt(profile["variance"] + leg["extra_variance"]))
-    moving = sample["speed"] != NOT_GIVEN and sample["speed"] * SPEED_STEP_MPS > _MOVING_MPS
-    if profile["rest_fixes"] and distance_m <= radius_m and not moving:
-        profile["rest_fixes"] = min(profile["rest_fixes"] + 1, _MEMORY_FIXES)
-        profile["rest_lat"] += round((leg["lat"] - profile["rest_lat"]) / profile["rest_fixes"])
-        profile["rest_lon"] += round((leg["lon"] - profile["rest_lon"]) / profile["rest_fixes"])
-        profile["rest_s"] += leg["seconds"]
-        profile["away_s"] = 0.0
-        profile["parked"] = (
-            profile["rest_s"] >= _PARKED_AFTER_S and profile["rest_fixes"] > _PARKED_AFTER_FIXES
-        )
-    elif (
-        profile["parked"]
-        and distance_m <= _BURST_RADII * radius_m
-        and profile["away_s"] < _BURST_S
-        and not moving
-    ):
-        profile["away_s"] += leg["seconds"]
-    else:
-        profile["rest_lat"], profile["rest_lon"], profile["rest_fixes"] = leg["lat"], leg["lon"], 1.0
-        profile["rest_s"], profile["away_s"], profile["parked"] = 0.0, 0.0, False
-    return distance_m**2
+def may_stand(source: Source, leg: Leg) -> bool:
+    reach_m2 = (
+        min(_REACH_SIGMAS**2 * source.hypothesis.variance, _REACH_M**2) + _REACH_SIGMAS * leg.extra_variance
+    )
+    return source.chord_m**2 <= reach_m2 or (leg.is_repeat and not source.hypothesis.held_s)
+
+
+@kernel
+def standing_cost(new: Hypothesis, source: Source, leg: Leg, weights: Weights) -> float:
+    """Of the fix, if the source has not moved. Updates `new`, a copy of it."""
+    old = source.hypothesis
+    rest_lat, rest_lon = (old.rest_lat, old.rest_lon) if old.still_s else (old.lat, old.lon)
+    new.rest_lat, new.rest_lon, new.still_s = rest_lat, rest_lon, old.still_s + source.seconds
+    # A short stand may be part of a crawl, so it neither gains much nor excuses being off the roads.
+    parked = min(new.still_s / PARKED_S, 1.0)
+    off_road = weights.off_road_fix_nats / 2 if old.edge == OFF_ROAD else 0.0
+    cost = leg.evidence * ((1 - parked) * off_road - parked * weights.stand_gain_nats)
+    cost += 0.0 if old.still_s else weights.stop_nats
+    if leg.is_repeat and not old.held_s:
+        return cost  # it is the same measurement again
+
+    east_m, north_m = (leg.lon - rest_lon) * leg.east_scale, (leg.lat - rest_lat) * leg.north_scale
+    away_m2 = east_m**2 + north_m**2
+    kept = 0.0 if old.held_s else leg.persistence
+    fresh = 1 - kept**2 + leg.extra_variance / old.variance
+    surprise_east = east_m - kept * (east_m + leg.previous_east_m)
+    surprise_north = north_m - kept * (north_m + leg.previous_north_m)
+    squared_m2 = (surprise_east**2 + surprise_north**2) / fresh
+    emission = student_cost(weights, squared_m2, old.variance, 2)
+    emission += math.log(old.variance * fresh / leg.usual_variance) / 2
+    cost += leg.evidence * min(emission, break_cost(leg, weights, old.variance, away_m2, 2))
+    if leg.speed_mps > MOVING_MPS:
+        cost += _REPORTED_MOVING_SCALE * weights.speed_nats
+
+    share = leg.seconds / (min(old.still_s, _REST_MEMORY_S) + 2 * leg.seconds)
+    share *= old.variance / (old.variance + leg.extra_variance)
+    new.rest_lat += round(share * (leg.lat - rest_lat))
+    new.rest_lon += round(share * (leg.lon - rest_lon))
+    # The noise may grow only slowly, or driving away would pass for more and more of it.
+    new.variance = learn_variance(leg, weights, old.variance, min(squared_m2 / 2, 2 * old.variance))
+    return cost
+
+
+@kernel
+def start_cost(source: Source, weights: Weights) -> float:
+    """The longer a vehicle has stood, the less likely it is to set off in any one leg."""
+    if not source.hypothesis.still_s:
+        return 0.0
+    legs = source.hypothesis.still_s / max(source.seconds, _SHORTEST_WAIT_S)
+    return min(math.log(1 + legs), weights.start_limit_nats)
+
+
+@kernel
+def thaw_cost(profile: Profile, weights: Weights) -> float:
+    """Of the vehicle having driven on while its receiver showed it standing, as many do in a tunnel."""
+    return weights.frozen_nats if profile.repeated_s else _UNFROZEN_SCALE * weights.frozen_nats

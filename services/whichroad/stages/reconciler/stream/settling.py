@@ -1,186 +1,211 @@
-"""When the live window's samples become final.
+"""When the window's samples become final.
 
-Every choice here looks only at samples in time order that have left the window of disorder. So neither the
-size of the batches nor the order of arrival within that window can change a final route.
+Every choice here looks only at mature samples: those in time order that have left the reach of disorder. So
+neither the size of the batches nor the order of arrival within that reach can change a final route.
 """
 
-from whichroad.stages.reconciler.compiled import Record, kernel
-from whichroad.stages.reconciler.emit.spans import emit, emit_trips, work_out
-from whichroad.stages.reconciler.hmm.viterbi import WITH_CAMERA
+from whichroad.stages.reconciler.compiled import kernel
+from whichroad.stages.reconciler.emit.doubt import weigh_doubts
+from whichroad.stages.reconciler.emit.path import lay_path
+from whichroad.stages.reconciler.emit.records import Path
+from whichroad.stages.reconciler.emit.spans import emit_spans
+from whichroad.stages.reconciler.hmm.lattice import extend
+from whichroad.stages.reconciler.hmm.records import MAX_COLUMNS, MAX_SAMPLES, Window
+from whichroad.stages.reconciler.hmm.viterbi import NO_HYPOTHESIS, decode
 from whichroad.stages.reconciler.hmm.window import (
-    TRIP_GAP_MS,
+    advance,
+    beam_at,
     column_of,
-    drop_first,
+    count_columns,
     forget_from,
-    insert,
-    is_anchor,
-    last_fix,
-    make_anchor,
-    profile_at,
-    restart,
-    starts_trip,
+    last_weighed,
 )
-from whichroad.stages.reconciler.model.profile import reset_profile
-from whichroad.stages.reconciler.model.records import (
-    HORIZON_MS,
-    NO_FIX,
-    REORDER_SAMPLES,
-    UNLISTED,
-    WINDOW_SAMPLES,
-)
+from whichroad.stages.reconciler.model.receiver import MS_PER_S, is_coarse
+from whichroad.stages.reconciler.model.records import NO_FIX
+from whichroad.stages.reconciler.model.transition import LONG_SILENCE_S
+from whichroad.stages.reconciler.stream.records import Workspace
 from whichroad.stages.reconciler.terrain import Terrain
 
+# A sample is mature once either has passed.
 REORDER_MS = 60_000
+REORDER_SAMPLES = 16
+
 SETTLE_EVERY_MS = 120_000
 LONGEST_WAIT_MS = 600_000
 
+_BUSY_SAMPLES, _BUSY_SETTLE_MS = 64, 30_000  # a long window is tried more often, to keep the state small
+_SPARE = REORDER_SAMPLES + 4  # samples and columns kept free for those that are not yet mature
+_OVERDUE_MS = LONGEST_WAIT_MS - SETTLE_EVERY_MS
+_LONG_SILENCE_MS = MS_PER_S * LONG_SILENCE_S
 _LEAST_LOOKAHEAD_MS = 20_000
 _SECURE_NATS = 6.0
+_FORCED_RANGE = (1 / 6, 1 / 3)  # the part of the window in which a forced cut is chosen
 
 
 @kernel
-def admit(work: Record, sample: Record) -> tuple[int, bool]:
-    """Puts a sample into the live window. Returns its index, and whether it is a duplicate."""
-    window, vehicle = work["live"], work["vehicle"]
-    cursor = window["cursor"]
-    resumes = (
-        cursor["place"]["lat"] != NO_FIX and sample["time_ms"] - cursor["place"]["time_ms"] <= TRIP_GAP_MS
-    )
-    if resumes and not cursor["under_way"] and not (window["count"] and is_anchor(window, 0)):
-        make_anchor(work["anchor"], cursor["place"])  # the gap that ended the last trip was only a late block
-        insert(window, work["anchor"])
-        vehicle["examined"] = 0
-    index, duplicate = insert(window, sample)
-    if not index:
-        _age_profile(work)
-    vehicle["examined"] = min(vehicle["examined"], index)
-    return index, duplicate
+def build(terrain: Terrain, work: Workspace, stop: int, whole: bool) -> None:
+    """Builds what is missing of the lattice up to `stop`: the `whole` of it, or enough for its last beam."""
+    window = work.window
+    extend(terrain, window, work.expansion, work.weights, window.built if whole else window.reached, stop, -1)
 
 
 @kernel
-def _age_profile(work: Record) -> None:
-    """State expires after the horizon, and a route must not depend on whether it did."""
-    window = work["live"]
-    if window["count"] and window["samples"][0]["time_ms"] - work["vehicle"]["settled_ms"] > HORIZON_MS:
-        reset_profile(window["origin"]["profile"], work["weights"])
+def settle(terrain: Terrain, work: Workspace) -> None:
+    """Examines each sample that has matured, and makes final what can be."""
+    window, vehicle, samples = work.window, work.vehicle, work.window.samples
+    while _is_mature(window, vehicle.examined):
+        index = int(vehicle.examined)
+        vehicle.examined += 1
+        is_closed = index == 1 and vehicle.cursor.is_emitted
+        if index and not is_closed and samples[index].time_ms - samples[index - 1].time_ms > _LONG_SILENCE_MS:
+            close_route(terrain, work, index)
+            continue
+        if index >= window.reached:
+            build(terrain, work, index + 1, False)
+        is_full = index >= MAX_SAMPLES - _SPARE or count_columns(window, index) >= MAX_COLUMNS - _SPARE
+        waited_ms = samples[index].time_ms - max(vehicle.tried_ms, samples[0].time_ms)
+        if is_full or waited_ms >= (_BUSY_SETTLE_MS if index >= _BUSY_SAMPLES else SETTLE_EVERY_MS):
+            vehicle.tried_ms = samples[index].time_ms
+            _try_cut(terrain, work, index, is_full)
 
 
 @kernel
-def settle(terrain: Terrain, work: Record) -> None:
-    window, vehicle = work["live"], work["vehicle"]
-    while _is_mature(window, vehicle["examined"]):
-        index, samples = vehicle["examined"] + 0, window["samples"]
-        vehicle["examined"] += 1
-        if index and starts_trip(window, 0, index):
-            close_trips(terrain, work, index)
-        elif (
-            index + 1 >= WINDOW_SAMPLES
-            or samples[index]["time_ms"] - max(vehicle["tried_ms"], samples[0]["time_ms"]) >= SETTLE_EVERY_MS
-        ):
-            vehicle["tried_ms"] = samples[index]["time_ms"]
-            _try_cut(terrain, work, index)
-
-
-@kernel
-def _is_mature(window: Record, index: int) -> bool:
-    """The clock is the last sample but one, so that a single time in the future moves nothing."""
-    count, samples = window["count"], window["samples"]
+def _is_mature(window: Window, index: int) -> bool:
+    """Age counts from the last sample but one, so that one time far in the future matures nothing."""
+    count, samples = window.count, window.samples
     if index >= count - 2:
         return False
-    return bool(
+    return (
         count - index > REORDER_SAMPLES + 1
-        or samples[count - 2]["time_ms"] - samples[index]["time_ms"] > REORDER_MS
+        or samples[count - 2].time_ms - samples[index].time_ms > REORDER_MS
     )
 
 
 @kernel
-def close_trips(terrain: Terrain, work: Record, stop: int) -> None:
-    """Makes the first `stop` samples final, as whole trips."""
-    window, vehicle = work["live"], work["vehicle"]
-    if not stop:
-        return
-    vehicle["settled_ms"] = window["samples"][stop - 1]["time_ms"] + 1
-    emit_trips(terrain, work, window, stop, stop, True)
-    window["origin"]["profile"] = profile_at(window, stop - 1)
-    drop_first(window, stop)
-    restart(window)
-    vehicle["examined"] = 0
-    _age_profile(work)
+def _try_cut(terrain: Terrain, work: Workspace, last: int, is_full: bool) -> None:
+    """Decodes up to sample `last`, and makes the route final as far as a sample that will not change."""
+    window, vehicle = work.window, work.vehicle
+    _find_path(terrain, work, last, False)
+    cut = _choose_cut(work.path, window, last, is_full)
+    if cut:
+        _emit(terrain, work, cut, False, True)
+        advance(window, cut)
+        vehicle.examined -= cut
+        if vehicle.published_ms > window.samples[0].time_ms:
+            publish_tail(terrain, work, vehicle.published_ms)  # since the cut went through what was published
 
 
 @kernel
-def _try_cut(terrain: Terrain, work: Record, last: int) -> None:
-    window, vehicle = work["live"], work["vehicle"]
-    full = last + 1 >= WINDOW_SAMPLES
-    work_out(terrain, work, window, 0, last, False)
-    overdue = (
-        window["samples"][last]["time_ms"] - window["samples"][0]["time_ms"]
-        >= LONGEST_WAIT_MS - SETTLE_EVERY_MS
-    )
-    cut = last if last_fix(window, last) < 0 else _choose_cut(work, last, full or overdue)
-    if not cut:
-        if full:
-            _thin_views(work, last)
-        return
-    vehicle["settled_ms"] = window["samples"][cut]["time_ms"]
-    emit(terrain, work, window, 0, cut, cut, False, True)
-    if window["samples"][cut]["lat"] != NO_FIX:
-        window["origin"] = column_of(window, cut)["beam"]
-        window["cursor"]["hypothesis"] = work["verdicts"][cut]["chosen"][WITH_CAMERA]
-    drop_first(window, cut)
-    vehicle["examined"] -= cut
-    if vehicle["published_ms"] > vehicle["settled_ms"]:
-        publish_tail(terrain, work, vehicle["published_ms"])  # since the cut went through what was published
+def _choose_cut(path: Path, window: Window, last: int, is_full: bool) -> int:
+    """The sample up to which the route becomes final, or 0 to wait.
 
-
-@kernel
-def _choose_cut(work: Record, last: int, must: bool) -> int:
-    """The last fix that later ones are unlikely to move or, if one must do, the surest early one; or 0."""
-    samples, verdicts = work["live"]["samples"], work["verdicts"]
-    end_ms, surest = samples[work["last_placed"]]["time_ms"], 0
-    for index in range(work["last_placed"] - 1, 0, -1):
-        if not verdicts[index]["placed"]:
+    It is the last placed fix that later ones are unlikely to move. If there is none and the window is full
+    or overdue, it is the surest fix of the window's early part.
+    """
+    samples, surest = window.samples, 0
+    if path.last_placed < 0:
+        return last
+    end_ms = samples[path.last_placed].time_ms
+    for index in range(path.last_placed - 1, 0, -1):
+        if not path.spots[index].is_placed:
             continue
-        if (
-            verdicts[index]["margin"] >= _SECURE_NATS
-            and end_ms - samples[index]["time_ms"] >= _LEAST_LOOKAHEAD_MS
-        ):
+        column = column_of(window, index)
+        may_thaw = 0 < MS_PER_S * column.beam.profile.repeated_s < _OVERDUE_MS
+        has_lookahead = end_ms - samples[index].time_ms >= _LEAST_LOOKAHEAD_MS
+        if column.margin >= _SECURE_NATS and has_lookahead and not may_thaw:
             return index
-        if (
-            not surest
-            or 3 * surest > last
-            or (6 * index >= last and verdicts[index]["margin"] > verdicts[surest]["margin"])
-        ):
+        is_surer = (
+            surest > 0
+            and index >= _FORCED_RANGE[0] * last
+            and column.margin > column_of(window, surest).margin
+        )
+        if not surest or surest > _FORCED_RANGE[1] * last or is_surer:
             surest = index
-    return (surest or work["last_placed"]) if must else 0
+    if not is_full and samples[last].time_ms - samples[0].time_ms < _OVERDUE_MS:
+        return 0
+    # The newest placed fix waits for another to bear it out. The samples after it, such as views in a tunnel,
+    # wait long for a route to pass them.
+    unplaced_ms = samples[last].time_ms - samples[min(path.last_placed + 1, last)].time_ms
+    if surest or not (is_full or unplaced_ms > _LONG_SILENCE_MS):
+        return surest
+    return path.last_placed or last
 
 
 @kernel
-def _thin_views(work: Record, last: int) -> None:
-    """Makes room during a long time with views and no fix, by setting every second view aside."""
-    window, out, kept = work["live"], work["out"], 1
-    for index in range(1, window["count"]):
-        sample = window["samples"][index]
-        if index > last or index % 2 == 0:
-            window["samples"][kept] = sample
-            kept += 1
-        elif sample["edge"] != UNLISTED:
-            dropped = out["dropped_views"][out["used"]["dropped_views"]]
-            dropped["vehicle"], dropped["time_ms"] = work["vehicle_number"], sample["time_ms"]
-            out["used"]["dropped_views"] += 1
-    work["vehicle"]["examined"] -= window["count"] - kept
-    window["count"] = kept
-    forget_from(window, 1)
+def close_route(terrain: Terrain, work: Workspace, stop: int) -> None:
+    """Makes the first `stop` samples final. The last of them stays, for the route to go on from."""
+    window, vehicle, cursor = work.window, work.vehicle, work.vehicle.cursor
+    if stop <= cursor.is_emitted:
+        return
+    _reach_last_fix(terrain, work, stop)
+    _find_path(terrain, work, stop - 1, True)
+    _emit(terrain, work, stop - 1, True, True)
+    advance(window, stop - 1)
+    origin, anchor = window.origin, window.samples[0]
+    if cursor.hypothesis != NO_HYPOTHESIS:
+        origin.hypotheses[0] = origin.hypotheses[cursor.hypothesis]
+        origin.hypotheses[0].cost = origin.hypotheses[0].gps_cost = 0.0
+        origin.count, cursor.hypothesis = 1, 0
+        anchor.lat, anchor.lon = cursor.lat, cursor.lon  # where another map would take the route up
+        column_of(window, 0).beam = origin
+    window.built = window.reached = 1
+    vehicle.examined, vehicle.tried_ms = 1, max(vehicle.tried_ms, anchor.time_ms)
 
 
 @kernel
-def publish_tail(terrain: Terrain, work: Record, until_ms: int) -> None:
-    """Tells the samples before a time as they stand, and changes nothing that a final route depends on."""
-    window, stop = work["live"], 0
-    while stop < window["count"] and window["samples"][stop]["time_ms"] < until_ms:
+def end_trip(terrain: Terrain, work: Workspace) -> None:
+    """For an end marker. The next fix starts a trip, and no route is inferred to it."""
+    window = work.window
+    close_route(terrain, work, window.count)
+    work.vehicle.cursor.has_ended = window.count > 0
+    if window.origin.count:
+        window.origin.hypotheses[0].has_ended = True
+        column_of(window, 0).beam = window.origin
+
+
+@kernel
+def publish_tail(terrain: Terrain, work: Workspace, until_ms: int) -> None:
+    """Emits the samples before a time as they stand, and changes nothing that a final route depends on."""
+    window, vehicle, stop = work.window, work.vehicle, 0
+    while stop < window.count and window.samples[stop].time_ms < until_ms:
         stop += 1
-    if stop:
-        work["kept_cursor"] = window["cursor"]
-        emit_trips(terrain, work, window, stop, -1, False)
-        window["cursor"] = work["kept_cursor"]
-        work["vehicle"]["published_ms"] = window["samples"][stop - 1]["time_ms"] + 1
+    if stop > vehicle.cursor.is_emitted:
+        work.kept_cursor = vehicle.cursor
+        forced = _reach_last_fix(terrain, work, stop)
+        _find_path(terrain, work, stop - 1, False)
+        _emit(terrain, work, stop - 1, True, False)
+        forget_from(window, forced)
+        vehicle.cursor, vehicle.published_ms = work.kept_cursor, window.samples[stop - 1].time_ms + 1
+
+
+@kernel
+def _reach_last_fix(terrain: Terrain, work: Workspace, stop: int) -> int:
+    """Weighs the last fix before `stop`, if it was passed over. Returns its index if so, or else `stop`."""
+    window, fix = work.window, stop - 1
+    build(terrain, work, stop, True)
+    weighed = last_weighed(window, fix)
+    while fix > weighed and window.samples[fix].lat == NO_FIX:
+        fix -= 1
+    if fix == weighed or is_coarse(window.samples[fix], beam_at(window, fix).profile.fix):
+        return stop
+    forget_from(window, fix)
+    extend(terrain, window, work.expansion, work.weights, fix, stop, fix)
+    return fix
+
+
+@kernel
+def _find_path(terrain: Terrain, work: Workspace, last: int, ends: bool) -> None:
+    cursor = work.vehicle.cursor
+    build(terrain, work, last + 1, True)
+    decode(terrain.edges, work.window, work.weights, last, cursor.hypothesis, ends)
+    lay_path(terrain, work.path, work.window, cursor, last)
+
+
+@kernel
+def _emit(terrain: Terrain, work: Workspace, last: int, whole: bool, final: bool) -> None:
+    vehicle, heading = work.vehicle, work.heading
+    heading.revision, heading.received_ms = vehicle.revision, vehicle.received_ms
+    heading.model, heading.final = vehicle.model, final
+    weigh_doubts(terrain, work.path, work.window, work.weights, last)
+    emit_spans(terrain, work.out, work.path, work.window, vehicle.cursor, heading, last, whole)
+    vehicle.revision = heading.revision

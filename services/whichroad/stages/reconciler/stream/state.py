@@ -1,51 +1,37 @@
-"""A vehicle's state as bytes: the parts of the workspace that are in use, one after the other."""
+"""A vehicle's state as bytes: the parts of the workspace that are in use, one after the other.
+
+docs/formats.md gives the layout. `checked_state.py` stands between these bytes and storage.
+"""
 
 import numpy as np
 
-from whichroad.roads.graph import Records
-from whichroad.stages.reconciler.compiled import Record, kernel
-from whichroad.stages.reconciler.hmm.window import column_of, last_fix, restart
-from whichroad.stages.reconciler.model.profile import reset_profile
-from whichroad.stages.reconciler.model.records import (
-    ANCHOR,
-    ANY_EDGE,
-    BEAM,
-    CURSOR,
-    GAP,
-    HYPOTHESIS,
-    NEVER,
-    NO_FIX,
-    NO_STRETCH,
-    OFF_ROAD,
-    SAMPLE,
-    UNLISTED,
-    VEHICLE,
-    VERSION,
+from whichroad.stages.reconciler.compiled import Rows, kernel
+from whichroad.stages.reconciler.emit.output import Output
+from whichroad.stages.reconciler.emit.records import NO_STRETCH, NO_TRIP
+from whichroad.stages.reconciler.hmm.records import Beam, Window
+from whichroad.stages.reconciler.hmm.viterbi import NO_HYPOTHESIS
+from whichroad.stages.reconciler.hmm.window import beam_at, column_of, number_column, restart
+from whichroad.stages.reconciler.model.receiver import MS_PER_S
+from whichroad.stages.reconciler.model.records import OFF_ROAD, Hypothesis, Profile, Sample
+from whichroad.stages.reconciler.stream.records import NEVER, Vehicle, Workspace
+
+VERSION = 2
+
+# Offsets in the workspace, and sizes, in bytes.
+_VEHICLE, _LAST_BEAM = Workspace.offset("vehicle"), Workspace.offset("last_beam")
+_COUNT, _SAMPLES, _ORIGIN = (
+    Workspace.offset("window") + Window.offset(name) for name in ("count", "samples", "origin")
 )
-from whichroad.stages.reconciler.workspace import WINDOW, WORK
-
-
-def _offset(kind: np.dtype[np.void], name: str) -> int:
-    assert kind.fields is not None
-    return int(kind.fields[name][1])
-
-
-_VEHICLE, _LIVE, _LATE, _LAST_BEAM = (
-    _offset(WORK, name) for name in ("vehicle", "live", "late", "last_beam")
+_SAVED = Workspace.offset("out") + Output.offset("state_bytes")
+_COUNT_BYTES, _BEAM_HEAD_BYTES = Window.dtype["count"].itemsize, Beam.offset("hypotheses")
+_VEHICLE_BYTES, _PROFILE_BYTES, _SAMPLE_BYTES, _HYPOTHESIS_BYTES = (
+    kind.dtype.itemsize for kind in (Vehicle, Profile, Sample, Hypothesis)
 )
-_COUNT, _CURSOR, _SAMPLES, _ORIGIN = (
-    _offset(WINDOW, name) for name in ("count", "cursor", "samples", "origin")
-)
-_VEHICLE_HEAD, _BEAM_HEAD = _offset(VEHICLE, "gaps"), _offset(BEAM, "hypotheses")
-_GAP_BYTES, _SAMPLE_BYTES, _HYPOTHESIS_BYTES, _CURSOR_BYTES = (
-    k.itemsize for k in (GAP, SAMPLE, HYPOTHESIS, CURSOR)
-)
-
-HEAD = np.dtype([(name, VEHICLE[name]) for name in ("version", "due_ms")])
 
 
 @kernel
-def _copy(raw: Records, offset: int, size: int, stored: Records, at: int, saving: bool) -> int:
+def _copy(raw: Rows, offset: int, size: int, stored: Rows, at: int, saving: bool) -> int:
+    """Unsigned indices spare numba its check for negative ones, so the loops become block copies."""
     if saving:
         for k in range(size):
             stored[np.uint64(at + k)] = raw[np.uint64(offset + k)]
@@ -56,86 +42,63 @@ def _copy(raw: Records, offset: int, size: int, stored: Records, at: int, saving
 
 
 @kernel
-def _transfer(work: Record, raw: Records, stored: Records, at: int, saving: bool) -> int:
+def _transfer(work: Workspace, raw: Rows, stored: Rows, at: int, saving: bool) -> int:
     """One list of parts serves both ways, since each part's size is in a part before it. `raw` is `work`."""
-    at = _copy(raw, _VEHICLE, _VEHICLE_HEAD, stored, at, saving)
-    at = _copy(raw, _VEHICLE + _VEHICLE_HEAD, work["vehicle"]["gap_count"] * _GAP_BYTES, stored, at, saving)
-    at = _copy(raw, _LIVE + _CURSOR, _CURSOR_BYTES, stored, at, saving)
-    for start, window in ((_LIVE, work["live"]), (_LATE, work["late"])):
-        at = _copy(raw, start + _COUNT, 8, stored, at, saving)
-        at = _copy(raw, start + _SAMPLES, window["count"] * _SAMPLE_BYTES, stored, at, saving)
-    beams = (
-        (_LIVE + _ORIGIN, work["live"]["origin"]),
-        (_LAST_BEAM, work["last_beam"]),
-        (_LATE + _ORIGIN, work["late"]["origin"]),
-    )
-    for k in range(
-        1 if not work["live"]["count"] and not work["late"]["count"] else 2 + (work["late"]["count"] > 0)
-    ):
-        start, beam = beams[k]
-        at = _copy(raw, start, _BEAM_HEAD, stored, at, saving)
-        at = _copy(raw, start + _BEAM_HEAD, beam["count"] * _HYPOTHESIS_BYTES, stored, at, saving)
+    at = _copy(raw, _VEHICLE, _VEHICLE_BYTES, stored, at, saving)
+    at = _copy(raw, _COUNT, _COUNT_BYTES, stored, at, saving)
+    at = _copy(raw, _SAMPLES, work.window.count * _SAMPLE_BYTES, stored, at, saving)
+    for start, beam in ((_ORIGIN, work.window.origin), (_LAST_BEAM, work.last_beam)):
+        at = _copy(raw, start, _BEAM_HEAD_BYTES, stored, at, saving)
+        at = _copy(raw, start + _BEAM_HEAD_BYTES, int(beam.count) * _HYPOTHESIS_BYTES, stored, at, saving)
     return at
 
 
 @kernel
-def save(work: Record, raw: Records, state_bytes: Records) -> None:
-    """The live window must have its last beam. A vehicle with no version is saved as no bytes: deleted."""
-    window, out = work["live"], work["out"]
-    fix = last_fix(window, window["count"] - 1)
-    work["last_beam"] = column_of(window, fix)["beam"] if fix >= 0 else window["origin"]
-    if work["vehicle"]["version"]:
-        out["used"]["state_bytes"] = _transfer(work, raw, state_bytes, out["used"]["state_bytes"], True)
-    checkpoint = out["checkpoints"][out["used"]["checkpoints"]]
-    checkpoint["vehicle"], checkpoint["end"] = work["vehicle_number"], out["used"]["state_bytes"]
-    out["used"]["checkpoints"] += 1
+def save(work: Workspace, raw: Rows) -> None:
+    """Adds the state to the output, as no bytes if it is to be deleted. The last beam must be built."""
+    used = work.out.used
+    work.last_beam = beam_at(work.window, work.window.count - 1)
+    if work.vehicle.version:
+        used.state_bytes = _transfer(work, raw, raw, _SAVED + used.state_bytes, True) - _SAVED
+    work.out.state_ends[used.state_ends] = used.state_bytes
+    used.state_ends += 1
 
 
 @kernel
-def load(work: Record, raw: Records, stored: Records, at: int) -> None:
-    window = work["live"]
+def load(work: Workspace, raw: Rows, stored: Rows, at: int) -> None:
+    """Fills `work.vehicle` and `work.window`, with the first and the last beam of the lattice."""
+    window = work.window
     _transfer(work, raw, stored, at, False)
-    restart(work["late"])
-    if work["vehicle"]["map"] != work["map"]:
+    if work.vehicle.map != work.map:
         _change_map(work)
         return
-    fix = last_fix(window, window["count"] - 1)
-    if fix >= 0:
-        column_of(window, fix)["beam"] = work["last_beam"]
-    if window["origin"]["count"]:
-        column_of(window, 0)["beam"] = window["origin"]
-    window["whole"], window["reached"] = min(window["origin"]["count"], 1), window["count"]
+    for index in range(window.count):
+        number_column(window, index)
+    if work.last_beam.count:
+        column_of(window, window.count - 1).beam = work.last_beam
+    if window.origin.count:
+        column_of(window, 0).beam = window.origin
+    window.built, window.reached = min(window.origin.count, 1), window.count
 
 
 @kernel
-def _change_map(work: Record) -> None:
+def _change_map(work: Workspace) -> None:
     """Edge numbers mean nothing on another map, so what is pending is matched again from its raw fixes."""
-    vehicle, cursor = work["vehicle"], work["live"]["cursor"]
-    vehicle["map"] = work["map"]
-    restart(work["live"])
-    cursor["place"]["edge"], cursor["way"] = ANY_EDGE, NO_STRETCH
-    for k in range(vehicle["gap_count"]):
-        vehicle["gaps"][k]["start"]["edge"] = vehicle["gaps"][k]["end"]["edge"] = ANY_EDGE
-    for window in (work["live"], work["late"]):
-        for k in range(window["count"]):
-            sample = window["samples"][k]
-            if sample["edge"] != UNLISTED:
-                sample["edge"] = ANY_EDGE if sample["scene"] == ANCHOR else OFF_ROAD
+    cursor = work.vehicle.cursor
+    work.vehicle.map, cursor.hypothesis, cursor.way = work.map, NO_HYPOTHESIS, min(cursor.way, OFF_ROAD)
+    restart(work.window)
+    for index in range(work.window.count):
+        work.window.samples[index].provisional_edge = OFF_ROAD
 
 
 @kernel
-def begin(work: Record, received_ms: int) -> None:
-    """A vehicle that has no state. Its revisions start above any that it had before its state expired."""
-    vehicle, cursor = work["vehicle"], work["live"]["cursor"]
-    vehicle["version"], vehicle["map"], vehicle["model"] = VERSION, work["map"], 0
-    vehicle["revision"], vehicle["received_ms"], vehicle["due_ms"] = 1000 * received_ms, received_ms, 0
-    vehicle["settled_ms"] = vehicle["tried_ms"] = vehicle["published_ms"] = NEVER
-    vehicle["examined"], vehicle["gap_count"], vehicle["unpublished"] = 0, 0, False
-    vehicle["late_trips"][0] = vehicle["late_trips"][1] = 0
-    cursor["trip"], cursor["under_way"], cursor["offset_m"], cursor["way"] = 0, False, 0.0, NO_STRETCH
-    place = cursor["place"]
-    place["time_ms"], place["lat"], place["lon"], place["edge"] = NEVER, NO_FIX, 0, OFF_ROAD
-    for window in (work["live"], work["late"]):
-        window["count"] = 0
-        restart(window)
-    reset_profile(work["live"]["origin"]["profile"], work["weights"])
+def begin(work: Workspace, raw: Rows, received_ms: int) -> None:
+    """Starts a vehicle that has no state. Its revisions start above any that it had before it lost that."""
+    raw[_VEHICLE : _VEHICLE + _VEHICLE_BYTES] = 0
+    raw[_ORIGIN : _ORIGIN + _PROFILE_BYTES] = 0
+    vehicle, cursor = work.vehicle, work.vehicle.cursor
+    vehicle.version, vehicle.map, vehicle.revision = VERSION, work.map, MS_PER_S * received_ms
+    vehicle.tried_ms = vehicle.published_ms = NEVER
+    cursor.trip, cursor.hypothesis, cursor.way = NO_TRIP, NO_HYPOTHESIS, NO_STRETCH
+    work.window.count = 0
+    restart(work.window)

@@ -6,7 +6,7 @@ import { fleet, refresh, watchFleet } from "./fleet.js";
 import { CLASSES, classColour, decimal, units } from "./words.js";
 
 const DAY_MS = 86_400_000;
-const COLUMNS = { total: "Total", motorway: "Motorway", toll: "Toll", uncertain: "Uncertain", unmatched: "Unmatched" };
+const COLUMNS = { total: "Total", motorway: "Motorway", toll: "Toll", uncertain: "Uncertain", unmatched: "Unmatched", gap: "Gaps" };
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 
 export function showMileage(parameters, signal) {
@@ -77,7 +77,7 @@ function sum(name, entries) {
     entries.reduce((total, entry) => total + (wanted(entry) ? entry[`${column}_${units()}`] : 0), 0);
   const classes = Object.keys(CLASSES).map((key) => [key, of("distance", ({ road_class }) => road_class === key)]);
   const [total, toll] = [of("distance"), of("distance", (entry) => entry.toll)];
-  return { name, classes, total, toll, motorway: classes[0][1], uncertain: of("uncertain"), unmatched: of("unmatched") };
+  return { name, classes, total, toll, motorway: classes[0][1], uncertain: of("uncertain"), unmatched: of("unmatched"), gap: of("gap") };
 }
 
 function report(entries, period) {
@@ -121,6 +121,6 @@ function report(entries, period) {
       h("div.keys", all.classes.map(([key, value]) => value > 0 && h("span", dot(classColour(key)), `${CLASSES[key]} ${amount(value)}`))),
     ),
     table,
-    h("p.muted", "Uncertain distance is inferred across a gap in the fixes, or may be on either a motorway or the road beside it. Unmatched distance follows no road on the map. Both are part of the total."),
+    h("p.muted", "Uncertain distance is inferred across a gap in the fixes, or may be on another road nearby. Unmatched distance follows no road on the map. A gap is the straight line across a time with no fixes. All three are part of the total."),
   ];
 }

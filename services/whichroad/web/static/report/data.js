@@ -63,7 +63,7 @@ const momentFormat = timeFormat({ dateStyle: "short", timeStyle: "short" });
 const clock = (second) => clockFormat.format(second * 1000);
 const moment = (second) => momentFormat.format(second * 1000);
 
-const DECIDED = { gps: "decided by GPS", camera: "decided by the camera", inferred: "inferred across a gap" };
+const DECIDED = { gps: "decided by GPS", camera: "decided by the camera", inferred: "inferred across a gap", gap: "a straight line across a gap" };
 const runName = (run) => labels.roadName[runs.name[run]] || className(runs.roadClass[run]);
 const chance = (permille) => (permille < 0 ? "" : `motorway ${Math.round(permille / 10)}%`);
 const listed = (...parts) => parts.filter(Boolean).join(" · ");

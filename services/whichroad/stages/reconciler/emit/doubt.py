@@ -1,0 +1,75 @@
+"""How sure each leg of the path is, and whether the camera decided it."""
+
+import math
+
+from whichroad.stages.reconciler.compiled import kernel
+from whichroad.stages.reconciler.emit.records import Path
+from whichroad.stages.reconciler.hmm.records import GPS_ONLY, NO_STEP, WITH_CAMERA, Column, Transition, Window
+from whichroad.stages.reconciler.hmm.viterbi import chosen_hypothesis, probability
+from whichroad.stages.reconciler.hmm.window import column_of, last_weighed
+from whichroad.stages.reconciler.model.records import OFF_ROAD
+from whichroad.stages.reconciler.model.weights import Weights
+from whichroad.stages.reconciler.terrain import RoadMark, Terrain, distance_m
+
+_SURE_TEMPERATURES = 2.5  # a rival that is further behind is not looked at
+
+
+@kernel
+def weigh_doubts(terrain: Terrain, path: Path, window: Window, weights: Weights, last: int) -> None:
+    """Sets `doubt` and `is_overridden` of the placed samples up to `last`.
+
+    A leg is in doubt if a nearly as good path uses a road that this one does not. The lattice holds only the
+    fastest route between two hypotheses, so a leg that is much longer than its straight line is in doubt too.
+    """
+    marks, before = terrain.road_marks, -1
+    most_nats = _SURE_TEMPERATURES * weights.route_temperature
+    path.stamp += 1
+    for number in range(path.piece_count):
+        if path.pieces[number].edge >= 0:
+            marks[path.pieces[number].edge >> 1].path_stamp = path.stamp
+    for index in range(last + 1):
+        spot = path.spots[index]
+        if not spot.is_placed:
+            continue
+        column = column_of(window, index)
+        new, by_gps = chosen_hypothesis(column), column.beam.hypotheses[column.forward[GPS_ONLY].chosen]
+        spot.is_overridden = by_gps.edge != new.edge and not _is_on_path(marks, path, by_gps.edge)
+        if before >= 0:
+            old, previous = chosen_hypothesis(column_of(window, before)), last_weighed(window, index - 1)
+            margin = _straying_margin(marks, path, column, column_of(window, previous), most_nats)
+            detour_m = (
+                spot.along_m - path.spots[before].along_m - distance_m(old.lat, old.lon, new.lat, new.lon)
+            )
+            seen = 1 / (1 + max(detour_m, 0.0) / weights.unseen_detour_m)
+            spot.doubt = 1 - probability(margin / weights.route_temperature) * seen
+        before = index
+
+
+@kernel
+def _straying_margin(marks: list[RoadMark], path: Path, column: Column, before: Column, most: float) -> float:
+    """By how much the best path beats the best that leaves its roads on the way into `column`."""
+    forward = column.forward[WITH_CAMERA]
+    best, least = forward.cost[forward.chosen] + column.backward[forward.chosen], math.inf
+    for number in range(column.transition_count):
+        move = column.transitions[number]
+        through = before.forward[WITH_CAMERA].cost[move.source] + move.cost + move.camera_cost
+        margin = through + column.backward[move.target] - best
+        if margin < min(least, most) and _strays(marks, path, column, move):
+            least = margin
+    return least
+
+
+@kernel
+def _strays(marks: list[RoadMark], path: Path, column: Column, move: Transition) -> bool:
+    step = move.step
+    while step != NO_STEP:
+        if not _is_on_path(marks, path, column.steps[step].edge):
+            return True
+        step = column.steps[step].before
+    edge = column.beam.hypotheses[move.target].edge
+    return edge != chosen_hypothesis(column).edge and not _is_on_path(marks, path, edge)
+
+
+@kernel
+def _is_on_path(marks: list[RoadMark], path: Path, edge: int) -> bool:
+    return edge != OFF_ROAD and marks[edge >> 1].path_stamp == path.stamp

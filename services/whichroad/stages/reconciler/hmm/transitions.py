@@ -1,0 +1,224 @@
+"""Every way in which the hypotheses of one beam may explain the next fix. A new kind of move goes here."""
+
+import math
+
+from whichroad.stages.reconciler.compiled import Rows, kernel
+from whichroad.stages.reconciler.hmm.beam import allowance, clear_proposals, propose, staying_slot
+from whichroad.stages.reconciler.hmm.candidates import find_candidates
+from whichroad.stages.reconciler.hmm.records import (
+    BEAM_WIDTH,
+    CROSS,
+    FIRST_ROAD_SLOT,
+    HOLD,
+    LEAP,
+    NO_LABEL,
+    OFF_ROAD_SLOT,
+    RESTART,
+    STAND,
+    Beam,
+    Expansion,
+)
+from whichroad.stages.reconciler.hmm.search import propose_routes, start_leg
+from whichroad.stages.reconciler.model.camera import LOOK, view_cost
+from whichroad.stages.reconciler.model.emission import predict_error, road_emission
+from whichroad.stages.reconciler.model.outliers import (
+    believe,
+    first_outlier_cost,
+    hindsight_cost,
+    hold,
+    is_leap,
+    outlier_cost,
+)
+from whichroad.stages.reconciler.model.receiver import is_gap
+from whichroad.stages.reconciler.model.records import OFF_ROAD, PACE_STEP, Hypothesis, Leg, Profile
+from whichroad.stages.reconciler.model.standing import (
+    PARKED_S,
+    may_stand,
+    standing_cost,
+    start_cost,
+    thaw_cost,
+)
+from whichroad.stages.reconciler.model.transition import (
+    FIRST_PACE,
+    detour_scale_m,
+    entry_cost,
+    off_road_cost,
+    pace_cost,
+)
+from whichroad.stages.reconciler.model.weights import Weights
+from whichroad.stages.reconciler.terrain import Terrain, distance_m
+
+_HOLDING_SOURCES = BEAM_WIDTH // 4  # only the best may hold, so that they never crowd out those that believe
+_FLAT_EARTH_M = 10_000  # up to here the scales at the fix give a distance well enough
+_OFF_ROAD_MPS = 20.0  # stands in for the free-flow speed of a straight line
+
+
+@kernel
+def propose_start(terrain: Terrain, expansion: Expansion, weights: Weights, profile: Profile) -> None:
+    """For a first fix, or the first that is not coarse: the vehicle is on any road near it, or on none."""
+    source = expansion.source
+    old = source.hypothesis
+    _leave_roads(old, expansion.leg)
+    old.cost = old.gps_cost = old.still_s = old.held_s = old.suspicion = 0.0
+    old.variance, old.pace, old.outlier_digest = profile.variance, round(FIRST_PACE / PACE_STEP), 0
+    old.rest_lat = old.rest_lon = 0
+    source.index = 0
+    _locate_source(expansion, weights, profile, False)
+    _find_roads(terrain, expansion)
+    _set_off(expansion, 0.0)
+    _propose_anywhere(terrain.edges, expansion, weights, RESTART, weights.leave_nats, 0.0)
+
+
+@kernel
+def propose_transitions(
+    terrain: Terrain, expansion: Expansion, weights: Weights, before: Beam, profile: Profile
+) -> None:
+    """Fills `expansion.proposals`. `profile` is as it was before the fix, and `expansion.leg` is set."""
+    source, leg = expansion.source, expansion.leg
+    standing = -1
+    for index in range(before.count):
+        source.index, source.hypothesis = index, before.hypotheses[index]
+        old, source.entry_nats = source.hypothesis, 0.0
+        if index and allowance(expansion, weights) < -weights.stand_gain_nats:
+            break
+        if not profile.fixes:  # the devices have been forgotten
+            old.variance = profile.variance
+        _locate_source(expansion, weights, profile, False)
+        if not index:
+            _find_roads(terrain, expansion)
+        if standing < 0 and old.still_s:
+            standing = index
+
+        hindsight = source.entry_nats = hindsight_cost(source, leg, weights)
+        if may_stand(source, leg):
+            _propose_staying(terrain.edges, expansion, weights, before, STAND)
+        _set_off(expansion, hindsight + start_cost(source, weights))
+        _propose_moves(terrain, expansion, weights, index == 0)
+        if index < _HOLDING_SOURCES:
+            source.entry_nats = hindsight
+            _propose_staying(terrain.edges, expansion, weights, before, HOLD)
+        if not index:
+            stale = first_outlier_cost(source, leg, weights, profile)
+            if stale < math.inf:
+                _set_off(expansion, 0.0)
+                _propose_anywhere(
+                    terrain.edges, expansion, weights, RESTART, stale + weights.leave_nats, stale
+                )
+
+    # Where setting off explains the fix badly, the vehicle may never have stopped.
+    if standing >= 0 and profile.has_moved:
+        source.index, source.hypothesis = standing, before.hypotheses[standing]
+        thawing = thaw_cost(profile, weights)
+        if expansion.proposals.best > source.hypothesis.cost + thawing:
+            _locate_source(expansion, weights, profile, True)
+            _set_off(expansion, thawing)
+            _propose_moves(terrain, expansion, weights, True)
+
+
+@kernel
+def _locate_source(expansion: Expansion, weights: Weights, profile: Profile, is_thawed: bool) -> None:
+    """Fills `expansion.source` from its hypothesis."""
+    leg, source = expansion.leg, expansion.source
+    old = source.hypothesis
+    source.seconds = leg.seconds + old.held_s + (old.still_s if is_thawed else 0.0)
+    source.is_thawed, source.is_gap = is_thawed, is_thawed or old.has_ended or is_gap(profile, source.seconds)
+    source.east_m, source.north_m = (
+        (old.lon - leg.lon) * leg.east_scale,
+        (old.lat - leg.lat) * leg.north_scale,
+    )
+    source.chord_m = math.sqrt(source.east_m**2 + source.north_m**2)
+    if source.chord_m > _FLAT_EARTH_M:
+        source.chord_m = distance_m(old.lat, old.lon, leg.lat, leg.lon)
+    source.detour_m = detour_scale_m(weights, source)
+    predict_error(source, leg, 0.0 if is_thawed else leg.persistence)
+
+
+@kernel
+def _find_roads(terrain: Terrain, expansion: Expansion) -> None:
+    """Begins a leg's proposals, round the place where the best source expects the vehicle."""
+    source = expansion.source
+    find_candidates(terrain, expansion, -source.error_east_m, -source.error_north_m)
+    clear_proposals(expansion)
+    start_leg(expansion.search, source.chord_m)
+
+
+@kernel
+def _propose_staying(edges: Rows, expansion: Expansion, weights: Weights, before: Beam, kind: int) -> None:
+    """The source keeps its position: the vehicle does STAND, or does HOLD it against an outlier."""
+    source, leg = expansion.source, expansion.leg
+    old, new = source.hypothesis, expansion.trial
+    flags = edges[old.edge]["flags"] if old.edge != OFF_ROAD else 0
+    expansion.trial = old
+    if kind == STAND:
+        cost = standing_cost(new, source, leg, weights)
+        cost += pace_cost(new, source, leg, weights, flags, 0.0) if old.still_s < PARKED_S else 0.0
+        believe(new, old)
+    else:
+        cost = outlier_cost(source, leg, weights)
+        hold(new, source, leg)
+    camera_cost = view_cost(leg.views, flags, flags, leg.views.between_nats[flags & LOOK])
+    propose(expansion, weights, staying_slot(expansion, before, kind), kind, cost, camera_cost, NO_LABEL, 0.0)
+
+
+@kernel
+def _set_off(expansion: Expansion, entry_nats: float) -> None:
+    """Readies the source and the trial for the transitions that move."""
+    expansion.source.entry_nats, expansion.trial = entry_nats, expansion.source.hypothesis
+    believe(expansion.trial, expansion.source.hypothesis)
+    expansion.trial.still_s = 0.0
+
+
+@kernel
+def _propose_moves(terrain: Terrain, expansion: Expansion, weights: Weights, may_leave: bool) -> None:
+    """Along the roads, and off them. Leaving costs every source the same, so only the best `may_leave`."""
+    source = expansion.source
+    is_on_road = source.hypothesis.edge != OFF_ROAD
+    if is_leap(source):
+        if may_leave:
+            leaping = weights.leap_nats
+            _propose_anywhere(terrain.edges, expansion, weights, LEAP, leaping + weights.leave_nats, leaping)
+        return
+    if is_on_road and expansion.candidates.count:
+        propose_routes(terrain, expansion, weights)
+    if may_leave or not is_on_road:
+        crossing = off_road_cost(source, expansion.leg, weights)
+        to_no_road = crossing + (weights.leave_nats if is_on_road else 0.0)
+        _propose_anywhere(terrain.edges, expansion, weights, CROSS, to_no_road, crossing + weights.leave_nats)
+
+
+@kernel
+def _propose_anywhere(
+    edges: Rows,
+    expansion: Expansion,
+    weights: Weights,
+    kind: int,
+    off_road_nats: float,
+    on_road_nats: float,
+) -> None:
+    """By no route that the map has: to the fix itself, off the roads, and to each candidate."""
+    leg, source, new = expansion.leg, expansion.source, expansion.trial
+    if min(off_road_nats, on_road_nats) > allowance(expansion, weights):
+        return
+    free_flow_s = source.chord_m / _OFF_ROAD_MPS
+    _leave_roads(new, leg)
+    new.variance, new.pace = source.hypothesis.variance, source.hypothesis.pace
+    camera_cost = view_cost(leg.views, 0, 0, leg.views.between_nats[0])
+    propose(expansion, weights, OFF_ROAD_SLOT, kind, off_road_nats, camera_cost, NO_LABEL, free_flow_s)
+    if on_road_nats > allowance(expansion, weights):
+        return
+    predict_error(source, leg, 0.0)
+    for k in range(2 * expansion.candidates.count):
+        near = expansion.candidates.found[k >> 1]
+        edge = 2 * near.road + (k & 1)
+        flags = edges[edge]["flags"]
+        cost = road_emission(new, source, leg, weights, near, edge, edges[edge]["length_m"])[0]
+        cost += on_road_nats + entry_cost(weights, flags, kind == RESTART)
+        camera_cost = view_cost(leg.views, flags, flags, leg.views.between_nats[flags & LOOK])
+        propose(expansion, weights, FIRST_ROAD_SLOT + k, kind, cost, camera_cost, NO_LABEL, free_flow_s)
+
+
+@kernel
+def _leave_roads(new: Hypothesis, leg: Leg) -> None:
+    new.edge, new.offset_m, new.lat, new.lon = OFF_ROAD, 0.0, leg.lat, leg.lon
+    new.doubt_east = new.doubt_north = 0
+    new.has_ended = False

@@ -1,0 +1,100 @@
+"""The costs of not believing a fix.
+
+A hypothesis may hold its position and call the fix an outlier. Its rivals believe the fix, if need be by a
+leap that adds no distance. Later fixes decide between them, so the evidence on both sides counts.
+"""
+
+import math
+
+from whichroad.stages.reconciler.compiled import kernel
+from whichroad.stages.reconciler.model.records import Hypothesis, Leg, Profile, Sample, Source
+from whichroad.stages.reconciler.model.standing import PARKED_S
+from whichroad.stages.reconciler.model.transition import FASTEST_MPS, half_minutes, minutes, unrouted_cost
+from whichroad.stages.reconciler.model.weights import Weights
+from whichroad.stages.reconciler.terrain import distance_m
+
+MEMORY_S = 366 * 86_400  # how long a position counts as where the vehicle was
+
+_SUSPICION_KEPT = 0.85  # at each believed fix
+_CRUISE_MPS = 30.0
+_BRISK_MPS = 15.0  # a first move that is slower gives no reason to doubt the first fix
+_ON_THE_WAY = 1.06  # the most that a visit to a fix between two others lengthens the line
+_STALE_S = 600.0  # each fix costs a nat more for so long that none has been believed
+_APART_M = 25.0  # nearer to a neighbour, a fix may be that one with noise
+_LEAP_M = 50.0
+_SLACKS = 4.0
+
+
+@kernel
+def believe(new: Hypothesis, old: Hypothesis) -> None:
+    """Updates `new` to take the new fix for true, after `old`."""
+    new.held_s, new.has_ended = 0.0, False
+    new.suspicion, new.outlier_digest = _SUSPICION_KEPT * old.suspicion, old.outlier_digest
+
+
+@kernel
+def hold(new: Hypothesis, source: Source, leg: Leg) -> None:
+    """Updates `new`, a copy of the source, to take the new fix for an outlier."""
+    new.held_s, new.suspicion, new.outlier_digest = source.seconds, 1.0, leg.digest
+
+
+@kernel
+def outlier_cost(source: Source, leg: Leg, weights: Weights) -> float:
+    """Outliers come in runs and repeat each other, so the first costs most.
+
+    Distance that could have been driven costs as it would off the roads. Otherwise dropping a fix of a
+    sparse track would be cheaper than the turns of the route to it.
+    """
+    old = source.hypothesis
+    stale_nats = old.held_s / _STALE_S
+    if leg.digest == old.outlier_digest:
+        return weights.echo_nats + stale_nats
+    if old.still_s >= PARKED_S:
+        cost = weights.outlier_nats * (1 - weights.parked_relief)
+    else:
+        cost = weights.outlier_nats + weights.off_road_nats * minutes(leg.seconds)
+    cost *= 1 - weights.outlier_relief * old.suspicion
+    cost += stale_nats + weights.off_road_nats * minutes(
+        old.held_s
+    )  # faults are brief; missing roads are not
+    return cost + unrouted_cost(weights, min(source.chord_m, leg.step_m, _CRUISE_MPS * leg.seconds))
+
+
+@kernel
+def hindsight_cost(source: Source, leg: Leg, weights: Weights) -> float:
+    """Of having called the last fix an outlier, if it turns out to lie on the way to this one."""
+    if not source.hypothesis.held_s:
+        return 0.0
+    to_last_m = math.hypot(leg.previous_east_m - source.east_m, leg.previous_north_m - source.north_m)
+    is_apart = min(to_last_m, leg.step_m) > _APART_M
+    is_between = to_last_m + leg.step_m < _ON_THE_WAY * source.chord_m
+    is_in_reach = (
+        to_last_m < FASTEST_MPS * source.hypothesis.held_s and leg.step_m < FASTEST_MPS * leg.seconds
+    )
+    if is_apart and is_between and is_in_reach:
+        return weights.on_the_way_nats + weights.off_road_nats * half_minutes(leg.seconds)
+    return 0.0
+
+
+@kernel
+def first_outlier_cost(source: Source, leg: Leg, weights: Weights, profile: Profile) -> float:
+    """Of the first position having been stale, so that the route starts here; infinite if it was not."""
+    if profile.has_moved or leg.step_m <= _BRISK_MPS * leg.seconds:
+        return math.inf
+    return outlier_cost(source, leg, weights)
+
+
+@kernel
+def last_outlier_cost(last: Hypothesis, weights: Weights, fix: Sample) -> float:
+    """Added where a path ends at `fix`. To call that an outlier puts off the cost of getting there."""
+    if not last.held_s:
+        return 0.0
+    drivable_m = min(distance_m(last.lat, last.lon, fix.lat, fix.lon), _CRUISE_MPS * last.held_s)
+    return weights.outlier_nats / 2 + unrouted_cost(weights, drivable_m)
+
+
+@kernel
+def is_leap(source: Source) -> bool:
+    """Whether no drive joins the source to the fix: it is too far for the time, or forgotten."""
+    reach_m = FASTEST_MPS * source.seconds + _LEAP_M + _SLACKS * source.slack_m
+    return source.chord_m > reach_m or source.seconds > MEMORY_S
