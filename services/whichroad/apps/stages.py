@@ -6,6 +6,7 @@ Each is imported only when it is built, so that a service loads no other stage a
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -49,7 +50,10 @@ def live_reconciler(road_map: RoadMap, quiet_s: float) -> Stage[Any, Any]:
     from whichroad.stages.repair import Repairing
 
     metrics.MAP.labels(road_map.id).set(1)
-    return Repairing(Reconciler(road_map, quiet_s).warmed_up())
+    reconciler = Reconciler(road_map, quiet_s).warmed_up()
+    for buffer in reconciler.overflows():
+        metrics.OVERFLOWS.labels(buffer).set_function(partial(lambda it: reconciler.overflows()[it], buffer))
+    return Repairing(reconciler)
 
 
 # By the name of the service in messages/topics.py, which says what each reads and writes.

@@ -56,7 +56,8 @@ class Summary:
             f"{matched:,} of {total:,} fixes matched" + (f" ({', '.join(rest)})" if rest else ""),
             f"{distance(self.distance_mm.total())} driven: {distance(self.distance_mm[RoadClass.MOTORWAY])} "
             f"on motorways, {distance(self.toll_mm)} on toll roads, "
-            f"{distance(self.parts_mm['uncertain'])} uncertain, {distance(self.parts_mm['unmatched'])} unmatched"
+            f"{distance(self.parts_mm['uncertain'])} uncertain, "
+            f"{distance(self.parts_mm['unmatched'])} unmatched"
             + (f", {distance(gap_mm)} of gaps" if (gap_mm := self.parts_mm["gap"]) else ""),
         ]
 

@@ -16,7 +16,7 @@ from whichroad.roads.graph import Graph, MapArrays
 from whichroad.roads.road_map import RoadMap
 
 # Raise it with any change to what is built. It is part of a map's id, since state holds edge numbers.
-_LAYOUT = b"2"
+_LAYOUT = b"3"
 _QUICK_TO_HASH_BYTES = 32 << 20
 _CHECKSUMS = "checksums.txt"
 _BLOCK_BYTES = 1 << 20

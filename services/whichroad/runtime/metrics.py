@@ -91,5 +91,6 @@ ROLLOVERS = _metric(Counter, "week_rollovers_total", "Times that were 1,024 week
 METRES = _metric(
     Counter, "route_meters_total", "Final route by what decided it; `camera` overrode GPS", "evidence"
 )
+OVERFLOWS = _metric(Gauge, "matcher_overflows", "Times that a buffer of the matcher was too small", "buffer")
 CAMERA_OVERRIDES = _metric(Counter, "camera_overrides_total", "Final stretches that the camera decided")
 IGNORED_VIEWS = _metric(Counter, "ignored_views_total", "Views of cameras that are not trusted", "camera")

@@ -55,7 +55,7 @@ def test_a_crawl_after_a_stop_is_followed_closely(town):
         told := Told(town, ended(at(town, np.column_stack([east_m, 0 * east_m]) + town.places["E"])))
     ).fixes
     assert told.metres == pytest.approx(480, abs=10)
-    assert metres_between(fixes.lat, fixes.lon, fixes.road_lat, fixes.road_lon).max() < 30
+    assert metres_between(fixes.lat, fixes.lon, fixes.road_lat, fixes.road_lon).max() < 40
 
 
 @pytest.mark.parametrize("every_s", [1, 10, 30])

@@ -58,6 +58,11 @@ class Reconciler:
             "points": int(work["out"]["lost_points"]),
         }
 
+    def last_beam(self) -> Column:
+        """For debugging: the hypotheses, best first, at the newest fix of the vehicle that was handled last."""
+        beam = self._works[0]["last_beam"]
+        return np.array(beam["hypotheses"][: beam["count"]])
+
     def __call__(self, batch: Observations, state: State, /) -> Step[Routes]:
         is_tick = batch.kind == Kind.TICK
         now_ms = int(batch.received_ms[is_tick].max(initial=0))

@@ -181,9 +181,12 @@ def _propose_moves(terrain: Terrain, expansion: Expansion, weights: Weights, may
     if is_on_road and expansion.candidates.count:
         propose_routes(terrain, expansion, weights)
     if may_leave or not is_on_road:
-        crossing = off_road_cost(source, expansion.leg, weights)
-        to_no_road = crossing + (weights.leave_nats if is_on_road else 0.0)
-        _propose_anywhere(terrain.edges, expansion, weights, CROSS, to_no_road, crossing + weights.leave_nats)
+        off_road = off_road_cost(source, expansion.leg, weights)
+        if is_on_road:
+            off_road = on_road = off_road + weights.leave_nats
+        else:  # the fix is paid for by its emission on the road
+            on_road = off_road + weights.leave_nats - expansion.leg.evidence * weights.off_road_fix_nats
+        _propose_anywhere(terrain.edges, expansion, weights, CROSS, off_road, on_road)
 
 
 @kernel

@@ -57,7 +57,7 @@ def nats_per_metre(weights: Weights, flags: int) -> float:
 
 @kernel
 def u_turn_cost(source: Source, weights: Weights, flags: int) -> float:
-    """Of turning round onto an edge with these flags. The more time there was, the likelier a call was made."""
+    """Of turning round onto an edge with these flags. The more time there was, the likelier is a call."""
     if source.chord_m**2 < _U_TURN_SIGMAS**2 * source.hypothesis.variance:
         return math.inf  # or a vehicle that stands would turn with the drift of its fixes
     cost = weights.u_turn_nats * (1 - weights.u_turn_relief * minutes(source.seconds))

@@ -1,6 +1,6 @@
 """A vehicle's state as bytes: the parts of the workspace that are in use, one after the other.
 
-docs/formats.md gives the layout. `checked_state.py` stands between these bytes and storage.
+`_transfer` lists the parts. `checked_state.py` stands between these bytes and storage.
 """
 
 import numpy as np
