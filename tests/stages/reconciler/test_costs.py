@@ -125,7 +125,10 @@ def test_the_maps_speed_has_a_limited_say_on_what_the_fixes_show_but_not_on_a_de
 @pytest.mark.parametrize("speed_mps", [5, 15, 40])
 def test_no_road_is_so_slow_that_driving_beside_it_is_cheaper(seconds, speed_mps):
     metres = seconds * speed_mps
-    given, weights = source(seconds=seconds, chord_m=metres), load_weights()
+    given, weights = (
+        source({"pace": min(speed_mps / 4, 5) / PACE_STEP}, seconds=seconds, chord_m=metres),
+        load_weights(),
+    )
     on_track = transition.route_cost(given, leg(seconds=seconds), weights, metres, metres, metres / 4, 4)
     assert on_track + 2 < transition.off_road_cost(given, leg(seconds=seconds), weights)
 

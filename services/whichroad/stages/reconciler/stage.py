@@ -59,7 +59,7 @@ class Reconciler:
         }
 
     def last_beam(self) -> Column:
-        """For debugging: the hypotheses, best first, at the newest fix of the vehicle that was handled last."""
+        """For debugging: the hypotheses, best first, at the newest fix of the last vehicle handled."""
         beam = self._works[0]["last_beam"]
         return np.array(beam["hypotheses"][: beam["count"]])
 

@@ -27,7 +27,7 @@ from whichroad.stages.reconciler.model.weights import Weights
 
 _TRANSITION_BEAM_NATS = 6.0  # a transition is kept if it is this near to the best into its hypothesis
 _CAMERA_SWAY_NATS = 12.0  # GPS's own choice is followed only while the camera has less than this against it
-_HOLDING_NATS = 5.0  # narrows the beam for outliers, which every fix would otherwise leave in it
+_HOLDING_NATS = 4.0  # narrows the beam for outliers, which every fix would otherwise leave in it
 _HOPELESS_NATS = 1e3
 
 

@@ -92,7 +92,11 @@ def rush_cost(source: Source, weights: Weights, metres: float, chord_m: float, f
         source.slack_m**2 + (weights.pace_spread * source.seconds * free_flow_mps) ** 2
     )
     whole = weights.rush_nats * math.log(1 + (metres - free_m) ** 2 / spread2)
-    limit = weights.rush_limit_nats * min(source.seconds / _PACE_MEMORY_S, 1.0)
+    # A speed that has been kept up is no news, and counts only by the time. A sudden one counts in full.
+    kept_up = min(
+        source.hypothesis.pace * PACE_STEP / min(metres / source.seconds / free_flow_mps, _MAX_PACE), 1.0
+    )
+    limit = weights.rush_limit_nats * (1 - kept_up * max(1 - source.seconds / _PACE_MEMORY_S, 0.0))
     if whole <= limit:
         return whole
     shown = weights.rush_nats * math.log(1 + max(min(metres, DIRECT * chord_m) - free_m, 0.0) ** 2 / spread2)
