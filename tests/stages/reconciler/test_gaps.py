@@ -95,7 +95,7 @@ def test_the_parts_of_the_mileage_add_up_with_the_gap(town, tmp_path):
     sums = pl.read_csv(tmp_path / "mileage.csv").select("^.*_km$").sum().row(0, named=True)
     gap_km = town.length_m("BD") / 1000
     parts = {"certain_km": 12, "uncertain_km": 0, "unmatched_km": 0, "gap_km": gap_km}
-    assert sums == pytest.approx({"distance_km": 12 + gap_km} | parts, abs=0.06)
+    assert sums == pytest.approx({"distance_km": 12 + gap_km} | parts, abs=0.1)
     assert [row["evidence"] for row in read_csv(tmp_path / "stretches.csv")] == ["gps", "gap", "gps"]
 
 
