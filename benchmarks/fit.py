@@ -27,12 +27,12 @@ from whichroad.stages.reconciler.model.weights import FITTED, first_guesses
 
 # The data holds too little trouble, and no views, to say anything of the other weights.
 NAMES = """
-    first_sigma_m least_sigma_m drift_s redundant_s tail_freedom break_nats break_variances veer_nats
-    corner_nats hairpin_nats u_turn_nats forbidden_nats wrong_way_nats_per_km motorway_edge_nats
-    restricted_nats rank_nats way_nats seconds_per_nat detour_m detour_share detour_mps fast_pace pace_spread
-    pace_change_nats slow_motorway_nats slide_nats rush_nats u_turn_relief reversing_nats rush_limit_nats
+    first_sigma_m least_sigma_m drift_s redundant_s tail_freedom veer_nats
+    corner_nats u_turn_nats forbidden_nats wrong_way_nats_per_km motorway_edge_nats
+    rank_nats way_nats seconds_per_nat detour_m detour_share detour_mps fast_pace pace_spread
+    pace_change_nats slow_motorway_nats slide_nats rush_nats u_turn_relief
 """.split()  # noqa: SIM905
-GENERATIONS, PAIRS = 24, 8
+GENERATIONS, PAIRS = 18, 7
 FIRST_SPREAD, LAST_SPREAD = 0.3, 0.1  # of the logarithm of each weight
 RIDGE = 0.004  # what moving one weight by a factor of e must gain in the mean logarithm of the errors
 FLOOR_PERCENT = 0.1  # so that a case with hardly an error does not rule the fit

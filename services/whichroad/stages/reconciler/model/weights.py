@@ -20,7 +20,7 @@ class Weights(Record):
     # GPS error
     first_sigma_m: float = 13.0
     first_sigma_fixes: float = 3.0  # how many fixes that guess is worth
-    least_sigma_m: float = 6.0  # roads are wide, and maps have errors of their own
+    least_sigma_m: float = 5.0  # roads are wide, and maps have errors of their own
     noise_memory_fixes: float = 30.0
     drift_s: float = 22.0  # the time constant of the error
     drifting_share: float = 0.9  # the rest of the error is new at each fix
@@ -28,8 +28,8 @@ class Weights(Record):
     tail_freedom: float = 5.0  # of Student's t
     break_nats: float = 4.2  # for an error that owes nothing to the last, as when multipath starts
     break_variances: float = 2.0  # the size of such an error
-    reach_sigmas: float = 4.0  # roads are candidates within this plus `reach_m`
-    reach_m: float = 25.0
+    reach_sigmas: float = 3.5  # roads are candidates within this plus `reach_m`
+    reach_m: float = 45.0
     heading_nats: float = 2.0
     speed_nats: float = 1.0
 
