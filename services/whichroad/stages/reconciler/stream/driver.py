@@ -103,7 +103,7 @@ def _tick(terrain: Terrain, work: Workspace, now_ms: int) -> None:
         publish_tail(terrain, work, -NEVER)
         vehicle.due_ms = now_ms + DAY_MS
     elif vehicle.quiet_ticks == 2:
-        close_route(terrain, work, work.window.count)
+        close_route(terrain, work)
         vehicle.due_ms = now_ms + MS_PER_S * MEMORY_S
     else:
         vehicle.version = 0
@@ -123,7 +123,7 @@ def _take_sample(terrain: Terrain, work: Workspace, event: Event, answer: Answer
         _answer(terrain, work, index, answer)
         if has_spare_fix:
             answer.status = Status.DUPLICATE.value
-        settle(terrain, work)
+        settle(terrain, work, False)
 
 
 @kernel

@@ -50,15 +50,17 @@ def build(terrain: Terrain, work: Workspace, stop: int, whole: bool) -> None:
 
 
 @kernel
-def settle(terrain: Terrain, work: Workspace) -> None:
+def settle(terrain: Terrain, work: Workspace, are_all_mature: bool) -> None:
     """Examines each sample that has matured, and makes final what can be."""
     window, vehicle, samples = work.window, work.vehicle, work.window.samples
-    while _is_mature(window, vehicle.examined):
+    while vehicle.examined < window.count and (are_all_mature or _is_mature(window, vehicle.examined)):
         index = int(vehicle.examined)
         vehicle.examined += 1
-        is_closed = index == 1 and vehicle.cursor.is_emitted
-        if index and not is_closed and samples[index].time_ms - samples[index - 1].time_ms > _LONG_SILENCE_MS:
-            close_route(terrain, work, index)
+        if (
+            index > vehicle.cursor.is_emitted
+            and samples[index].time_ms - samples[index - 1].time_ms > _LONG_SILENCE_MS
+        ):
+            _close(terrain, work, index)
             continue
         if index >= window.reached:
             build(terrain, work, index + 1, False)
@@ -132,7 +134,14 @@ def _choose_cut(path: Path, window: Window, last: int, is_full: bool) -> int:
 
 
 @kernel
-def close_route(terrain: Terrain, work: Workspace, stop: int) -> None:
+def close_route(terrain: Terrain, work: Workspace) -> None:
+    """Makes every sample final, just as a long silence after them would."""
+    settle(terrain, work, True)
+    _close(terrain, work, work.window.count)
+
+
+@kernel
+def _close(terrain: Terrain, work: Workspace, stop: int) -> None:
     """Makes the first `stop` samples final. The last of them stays, for the route to go on from."""
     window, vehicle, cursor = work.window, work.vehicle, work.vehicle.cursor
     if stop <= cursor.is_emitted:
@@ -156,7 +165,7 @@ def close_route(terrain: Terrain, work: Workspace, stop: int) -> None:
 def end_trip(terrain: Terrain, work: Workspace) -> None:
     """For an end marker. The next fix starts a trip, and no route is inferred to it."""
     window = work.window
-    close_route(terrain, work, window.count)
+    close_route(terrain, work)
     work.vehicle.cursor.has_ended = window.count > 0
     if window.origin.count:
         window.origin.hypotheses[0].has_ended = True
