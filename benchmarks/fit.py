@@ -18,7 +18,7 @@ from benchmarks import simulated
 from benchmarks.judge import real
 from benchmarks.matchers import map_file
 from benchmarks.measure import print_table
-from benchmarks.real_drives import STEPS_S
+from benchmarks.real_drives import STEPS_S, is_fitted_on
 from whichroad.messages.observations import Kind, Observations
 from whichroad.messages.routes import Routes
 from whichroad.roads import open_map
@@ -43,11 +43,6 @@ class Case:
     city: str
     track: Observations
     percent_wrong: Callable[[Routes], float]
-
-
-def is_fitted_on(drive: str) -> bool:
-    """Regions have odd numbers, so this is every second one."""
-    return int(real.drives("vehicles.csv")[drive][0]["region"]) % 4 == 1
 
 
 def observations(rows: pl.DataFrame) -> Observations:

@@ -81,13 +81,13 @@ def errors(stretches, step):
     return out
 
 
-def mismatch(stretches, step):
-    """In percent: of all drives together, and of the median drive."""
+def mismatch(stretches, step, is_wanted=bool):
+    """In percent: of all wanted drives together, and of the median drive."""
     wrong, true = collections.Counter(), collections.Counter()
     for vehicle, (length, metres) in errors(stretches, step).items():
-        name = vehicle.split("-")[0]
-        wrong[name] += sum(map(abs, metres.values()))
-        true[name] += length
+        if is_wanted(name := vehicle.split("-")[0]):
+            wrong[name] += sum(map(abs, metres.values()))
+            true[name] += length
     return 100 * wrong.total() / true.total(), 100 * statistics.median(wrong[n] / true[n] for n in true)
 
 

@@ -40,7 +40,14 @@ class Tally:
     row: Column  # the stretch
     interval: Column  # the index of the edge at or before the part
     distance_mm: Column
-    uncertain_mm: Column  # of that distance: on a road, in doubt or inferred; off the roads, a gap
+    uncertain_mm: Column  # of that distance, by `is_uncertain`
+
+
+def is_uncertain(stretches: Stretches) -> Column:
+    """On a road: inferred, or in doubt. Off the roads: a gap."""
+    doubted = (stretches.p_motorway > DOUBT[0]) & (stretches.p_motorway < DOUBT[1])
+    doubted |= (stretches.confidence < LEAST_CONFIDENCE) | (stretches.evidence == Evidence.INFERRED)
+    return np.where(stretches.road_class == RoadClass.UNMATCHED, stretches.evidence == Evidence.GAP, doubted)
 
 
 def tally(stretches: Stretches, edges_ms: Column) -> Tally:
@@ -55,12 +62,7 @@ def tally(stretches: Stretches, edges_ms: Column) -> Tally:
     before = np.where(part == 0, 0, (edges_ms[interval] - start_ms) / np.maximum(duration_ms, 1))
     until = np.where(part == parts[row] - 1, 1, np.roll(before, -1))
     distance_mm = (np.rint(length_mm * until) - np.rint(length_mm * before)).astype(np.int64)
-    doubted = (stretches.p_motorway > DOUBT[0]) & (stretches.p_motorway < DOUBT[1])
-    doubted |= (stretches.confidence < LEAST_CONFIDENCE) | (stretches.evidence == Evidence.INFERRED)
-    uncertain = np.where(
-        stretches.road_class == RoadClass.UNMATCHED, stretches.evidence == Evidence.GAP, doubted
-    )
-    return Tally(row, interval, distance_mm, distance_mm * uncertain[row])
+    return Tally(row, interval, distance_mm, distance_mm * is_uncertain(stretches)[row])
 
 
 def local_days(start_ms: Column, end_ms: Column, zone: tzinfo) -> tuple[Column, Column]:
