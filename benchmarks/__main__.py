@@ -16,6 +16,7 @@ NAMES = (
     "serving",
     "fairness",
     "streams",
+    "history",
 )
 ON_REQUEST = ("soak",)
 

@@ -38,7 +38,7 @@ class Postgres:
         output_of(self.programs / program, "--pgdata=data", *arguments, user=self.user, cwd=self.folder)
 
 
-def _programs():
+def postgres_programs():
     """Debian keeps the server's programs off the PATH."""
     found = [shutil.which("pg_ctl"), *sorted(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), reverse=True)]
     return next((Path(path).resolve().parent for path in found if path), None)
@@ -47,7 +47,7 @@ def _programs():
 @pytest.fixture(scope="session")
 def postgres_server():
     """The server that this run started, for tests that stop it."""
-    if not (programs := _programs()):
+    if not (programs := postgres_programs()):
         pytest.skip("PostgreSQL is not installed")
     # Not under pytest's folder, which only its owner may enter.
     with tempfile.TemporaryDirectory(prefix="whichroad-postgres-") as folder:

@@ -23,6 +23,7 @@ from whichroad.messages.observations import Kind, Observations
 Page = tuple[Observations, int]  # and the time before which it lacks nothing
 
 _ROWS_PER_MOVE = 4000  # in one transaction, so that writers never wait long
+_ROWS_PER_MOMENT = 8  # a fix, a view and repeats of them; more could only be duplicates
 _CHUNKS_PER_PAGE = 64
 _SPANS_PER_PAGE = 256
 _recent, _history = schema.observations, schema.history
@@ -63,9 +64,11 @@ def page(connection: Connection, vehicle: bytes, from_ms: int, to_ms: int, size:
     stored_ms = stored.time_ms[(stored.kind == Kind.SAMPLE) & ~np.isnan(stored.lat)]
     rows = Observations.concat([stored, routed[~np.isin(routed.time_ms, stored_ms)]])
     rows = rows[(from_ms <= rows.time_ms) & (rows.time_ms < to_ms)].in_time_order()
+    moment = 2 * rows.time_ms + rows.kind
+    rows = rows[np.arange(len(rows)) - np.searchsorted(moment, moment) < _ROWS_PER_MOMENT]
     if len(rows) > size:
-        to_ms = max(int(rows.time_ms[size]), from_ms + 1)
-    return rows[:size][rows.time_ms[:size] < to_ms], to_ms
+        to_ms = int(rows.time_ms[size])
+    return rows[rows.time_ms < to_ms], to_ms
 
 
 def _insert(connection: Connection, rows: Observations) -> None:

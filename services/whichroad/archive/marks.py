@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, case
+import numpy as np
+from sqlalchemy import ColumnElement, Connection, case, select
 
 from whichroad.archive import schema
-from whichroad.archive.bulk import upsert
-from whichroad.messages.times import DAY_MS
+from whichroad.archive.bulk import Bulk, upsert
+from whichroad.messages.observations import Observations
+from whichroad.messages.times import DAY_MS, HOUR_MS
 
 
 def _widen(old: Any, new: Any) -> dict[str, ColumnElement[Any]]:
@@ -19,6 +21,13 @@ def _widen(old: Any, new: Any) -> dict[str, ColumnElement[Any]]:
 
 
 _UPSERT = upsert(schema.marks, _widen)
+_heard = schema.vehicles.c
+_FIND_HEARD = Bulk(
+    [_heard.vehicle],
+    lambda given, _: select(_heard.vehicle, _heard.seen_ms, _heard.received_ms).join(
+        given, given.c.vehicle == _heard.vehicle
+    ),
+)
 
 
 def add(
@@ -34,3 +43,34 @@ def add(
         (name.encode(), day_ms, asked, *times, now_ms, now_ms) for (name, day_ms), times in merged.items()
     ]
     _UPSERT.execute(connection, rows)
+
+
+def ranges_of(rows: Observations) -> Iterable[tuple[str, int, int]]:
+    """One for each run of rows of the same vehicle and day."""
+    if not len(rows):
+        return ()
+    day = rows.time_ms // DAY_MS
+    starts = np.flatnonzero(np.append(True, (day[1:] != day[:-1]) | (rows.vehicle[1:] != rows.vehicle[:-1])))
+    first_ms, last_ms = (it.reduceat(rows.time_ms, starts).tolist() for it in (np.minimum, np.maximum))
+    return zip(rows.vehicle[starts], first_ms, last_ms, strict=True)
+
+
+def resumed(connection: Connection, rows: Observations) -> Observations:
+    """The rows that carry a drive on although their vehicle was not heard for a day.
+
+    The reconciler takes them, but has closed the route meanwhile, as it would not have without the delay.
+    """
+    rows = rows[rows.received_ms - rows.time_ms > DAY_MS - HOUR_MS]
+    if not len(rows):
+        return rows
+    is_resumed = np.zeros(len(rows), bool)
+    for vehicle, seen_ms, received_ms in _FIND_HEARD.fetch(
+        connection, [(it.encode(),) for it in set(rows.vehicle)]
+    ):
+        if len(
+            after := np.flatnonzero(
+                (rows.received_ms - received_ms >= DAY_MS) & (abs(rows.time_ms - seen_ms) < HOUR_MS)
+            )
+        ):
+            is_resumed[after] |= rows.vehicle[after] == np.array(vehicle.decode(), object)
+    return rows[is_resumed]

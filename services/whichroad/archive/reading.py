@@ -42,7 +42,7 @@ def trips(database: Database, selection: Selection) -> Iterator[pl.DataFrame]:
     """The rows of `trips` that overlap the selection's times."""
     table = schema.trips
     # A trip whose every fix was later given to another keeps its row, to remember its revision.
-    wanted = select(table).where(*selection.overlapping_trips(), table.c.fix_count + table.c.distance_mm > 0)
+    wanted = select(table).where(*selection.driven_trips(), table.c.fix_count + table.c.distance_mm > 0)
     for names in vehicle_groups(database, selection, _VEHICLES_PER_TRIP_FRAME):
         in_group = wanted.where(table.c.vehicle.in_(names)).order_by(table.c.vehicle, table.c.trip)
         yield selection.from_cursor(_frame(database, table, in_group).with_columns(key_ms="trip"))

@@ -4,8 +4,9 @@ All that a repair needs is in the database, so it survives any crash, and any re
 """
 
 import logging
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from threading import Event
 from typing import Any
@@ -19,18 +20,19 @@ from whichroad.archive.database import Database
 from whichroad.archive.selection import Selection
 from whichroad.errors import Unavailable
 from whichroad.messages import wire
-from whichroad.messages.effort import SLICE_EFFORT, cuts, effort
+from whichroad.messages.effort import cuts, effort
 from whichroad.messages.observations import Observations
 from whichroad.messages.repairs import PRESENT_MS, Job, Piece, Progress, as_rows, messages_in
-from whichroad.messages.times import DAY_MS
+from whichroad.messages.times import DAY_MS, HOUR_MS
 from whichroad.runtime import clock, metrics
 
-# The matcher forgets what it has learned of a vehicle with the first trip of each UTC day, and only the last
-# place carries over. A repair takes in the neighbouring days, or this many of their fixes, to get that right.
-_NEIGHBOUR_FIXES = 1500
+# What the matcher has learned of a receiver and a camera fades over 30 to 60 fixes, and a day's silence
+# resets it. So after this many fixes of driving, or such a silence, a replay's start no longer matters.
+MEMORY_FIXES = 1500
 
-# A backlog comes in many requests, and is repaired in one go when they stop.
-QUIET_MS = 2000
+# A backlog comes in many requests, and is repaired in one go when they stop. They are further apart while
+# other backlogs are coming in too.
+QUIET_MS, QUIET_AMONG_OTHERS_MS = 2000, 30_000
 LONGEST_WAIT_MS = 300_000
 # A vehicle that is late all the time must not keep the matcher busy: it rests in proportion to its last job.
 _REST_MS_PER_ROW = 0.2
@@ -40,7 +42,9 @@ _LONGEST_REST_MS = 60_000
 ROUND_ROWS = 4096
 _LEAST_ROWS = 64  # what even an empty round counts as
 _ANSWER_WITHIN_MS = 20_000
-_POLL_S = 0.05
+_MAX_JOBS = 256
+_POLL_S = 0.05  # for answers
+_LOOK_EVERY_MS = 400  # for marks
 
 _marks, _jobs = schema.marks, schema.repairs
 _DELETE_MARKS = delete_keys(_marks)
@@ -69,9 +73,7 @@ def ask_for(database: Database, selection: Selection, now_ms: int) -> set[str]:
     """Mark the selected trips, and return their vehicles."""
     trips = schema.trips.c
     driven = select(trips.vehicle, func.min(trips.trip), func.max(trips.trip)).group_by(trips.vehicle)
-    driven = driven.where(
-        *selection.of_vehicle(schema.trips), *selection.overlapping_trips(), trips.fix_count > 0
-    )
+    driven = driven.where(*selection.of_vehicle(schema.trips), *selection.driven_trips(), trips.fix_count > 0)
     with database.writing() as connection:
         ranges = [
             (vehicle.decode(), first_ms, last_ms) for vehicle, first_ms, last_ms in connection.execute(driven)
@@ -88,6 +90,15 @@ def waiting(database: Database, asked_only: bool = False) -> dict[str, int]:
     return {vehicle.decode(): reached_ms for vehicle, reached_ms in sorted(rows)}
 
 
+@dataclass
+class _Rest:
+    rows: int = 0
+    from_ms: int = 0
+
+    def is_over(self, now_ms: int) -> bool:
+        return now_ms >= self.from_ms + min(_REST_MS_PER_ROW * self.rows, _LONGEST_REST_MS)
+
+
 class Repairer:
     """`send` puts rows on `scenes`. `with_scenes` classifies descriptors with the current model."""
 
@@ -98,12 +109,12 @@ class Repairer:
         with_scenes: Callable[[Observations], Observations] = lambda rows: rows,
     ) -> None:
         self._database, self._send, self._with_scenes = database, send, with_scenes
-        self._rests: dict[bytes, tuple[float, int]] = {}  # for how long, in ms, and from when
-        self._started_ms: int | None = None
+        self._rests: dict[bytes, _Rest] = {}
+        self._started_ms = self._looked_ms = 0
 
     def run(self, stop: Event) -> None:
         trouble, is_busy = "", False
-        while not stop.wait(2 if trouble else _POLL_S if is_busy else 10 * _POLL_S):
+        while not stop.wait(2 if trouble else _POLL_S if is_busy else _LOOK_EVERY_MS / 1000):
             try:
                 is_busy, trouble = self.turn(clock.now_ms()), ""
             except (Unavailable, ConnectionError) as error:
@@ -114,11 +125,11 @@ class Repairer:
     def turn(self, now_ms: int) -> bool:
         """Start the jobs that are due, and send the rounds that have room. False if there is no job."""
         self._started_ms = self._started_ms or now_ms
-        with self._database.reading() as connection:
-            due = self._due(connection, now_ms)
-        for vehicle in due:
-            with self._database.writing() as connection:
-                _start_job(connection, vehicle, now_ms)
+        if abs(now_ms - self._looked_ms) >= _LOOK_EVERY_MS:
+            self._looked_ms = now_ms
+            for vehicle in self._due(now_ms):
+                with self._database.writing() as connection:
+                    _start_job(connection, vehicle, now_ms)
         with self._database.reading() as connection:
             jobs = connection.execute(select(_jobs).order_by(_jobs.c.sent_ms)).all()  # each vehicle in turn
         lost_before_ms = max(now_ms - _ANSWER_WITHIN_MS, self._started_ms)
@@ -129,23 +140,24 @@ class Repairer:
                 room -= self._send_round(job, room, now_ms)
         return bool(jobs)
 
-    def _due(self, connection: Connection, now_ms: int) -> list[bytes]:
-        self._rests = {
-            name: rest for name, rest in self._rests.items() if now_ms < rest[1] + _LONGEST_REST_MS
-        }
-        times = func.min(_marks.c.made_ms), func.max(_marks.c.changed_ms), func.count().filter(_marks.c.asked)
-        marked = connection.execute(select(_marks.c.vehicle, *times).group_by(_marks.c.vehicle)).all()
-        busy = set(connection.scalars(select(_jobs.c.vehicle)))
+    def _due(self, now_ms: int) -> list[bytes]:
+        """Late data goes before a rematch, which may be of the whole fleet."""
+        asked, made_ms = func.count().filter(_marks.c.asked), func.min(_marks.c.made_ms)
+        by_vehicle = select(_marks.c.vehicle, made_ms, func.max(_marks.c.changed_ms), asked)
+        with self._database.reading() as connection:
+            marked = connection.execute(by_vehicle.group_by(_marks.c.vehicle).order_by(asked, made_ms)).all()
+            busy = set(connection.scalars(select(_jobs.c.vehicle)))
         metrics.VEHICLES_TO_REPAIR.set(len(busy | {row.vehicle for row in marked}))
-        due = []
-        for vehicle, made_ms, changed_ms, asked in marked:
-            is_complete = now_ms >= min(changed_ms + QUIET_MS, made_ms + LONGEST_WAIT_MS)
-            if vehicle not in busy and (
-                asked or (is_complete and now_ms >= sum(self._rests.get(vehicle, ())))
-            ):
-                self._rests.pop(vehicle, None)
+        self._rests = {
+            name: rest for name, rest in self._rests.items() if name in busy or not rest.is_over(now_ms)
+        }
+        is_calm = all(now_ms >= latest_ms + QUIET_MS for _, _, latest_ms, _ in marked)
+        quiet_ms, due = QUIET_MS if is_calm else QUIET_AMONG_OTHERS_MS, []
+        for vehicle, first_ms, latest_ms, is_asked in marked:
+            has_waited = now_ms >= min(latest_ms + quiet_ms, first_ms + LONGEST_WAIT_MS)
+            if vehicle not in busy and (is_asked or (has_waited and vehicle not in self._rests)):
                 due.append(vehicle)
-        return due[: ROUND_ROWS // _LEAST_ROWS]
+        return due[: max(_MAX_JOBS - len(busy), 0)]
 
     def _send_round(self, job: Row[*tuple[Any, ...]], size: int, now_ms: int) -> int:
         """With no ticket yet, or no answer to the last round, it only asks where to go on."""
@@ -158,19 +170,16 @@ class Repairer:
         cost = max(len(rows), _LEAST_ROWS)
         unchanged = _jobs.c.vehicle == job.vehicle, _jobs.c.id == job.id, _jobs.c.sent_ms == job.sent_ms
         sent_ms = max(now_ms, job.sent_ms + 1)
+        claim = update(_jobs).where(*unchanged).values(sent_ms=sent_ms, rows_out=cost)
         with self._database.writing() as connection:
-            if not connection.execute(
-                update(_jobs).where(*unchanged).values(sent_ms=sent_ms, rows_out=cost)
-            ).rowcount:
+            if not connection.execute(claim).rowcount:
                 return 0  # another replica was quicker, or the vehicle was erased
         order = Job(job.id, job.run_in_ms, job.from_ms, job.until_ms)
         pieces = _pieces(order, ticket, self._with_scenes(rows), job.next_ms, end_ms)
         self._send(as_rows(job.vehicle.decode(), sent_ms, pieces))
         metrics.REPLAYED.inc(len(rows))
-        self._rests[job.vehicle] = (
-            self._rests.get(job.vehicle, (0, 0))[0] + _REST_MS_PER_ROW * len(rows),
-            now_ms,
-        )
+        rest = self._rests.setdefault(job.vehicle, _Rest())
+        rest.rows, rest.from_ms = rest.rows + len(rows), now_ms
         return cost
 
 
@@ -181,7 +190,7 @@ def _pieces(job: Job, ticket: int, rows: Observations, start_ms: int, end_ms: in
         [start_ms, *cuts_ms, end_ms], [0, *np.searchsorted(rows.time_ms, cuts_ms), len(rows)], strict=True
     )
     return [
-        Piece(1, job, ticket, first_ms, last_ms, records[first:last][: 2 * SLICE_EFFORT], last_ms == end_ms)
+        Piece(1, job, ticket, first_ms, last_ms, records[first:last], last_ms == end_ms)
         for (first_ms, first), (last_ms, last) in pairwise(edges)
     ]
 
@@ -189,7 +198,9 @@ def _pieces(job: Job, ticket: int, rows: Observations, start_ms: int, end_ms: in
 def _start_job(connection: Connection, vehicle: bytes, now_ms: int) -> None:
     """Of the vehicle's earliest mark, and all that it reaches. A job's range runs from trip to trip."""
     connection.execute(select(schema.vehicles.c.vehicle).filter_by(vehicle=vehicle).with_for_update())
-    marked = connection.execute(select(_marks).filter_by(vehicle=vehicle).order_by(_marks.c.first_ms)).all()
+    marked = connection.execute(
+        select(_marks).filter_by(vehicle=vehicle).order_by(_marks.c.first_ms).with_for_update()
+    ).all()
     if not marked or connection.scalar(select(_jobs.c.id).filter_by(vehicle=vehicle)):
         return
     driven = select(schema.trips).filter_by(vehicle=vehicle).where(schema.trips.c.fix_count > 0)
@@ -197,8 +208,8 @@ def _start_job(connection: Connection, vehicle: bytes, now_ms: int) -> None:
     starts_ms = [trip.trip for trip in trips]
 
     def first_trip(mark: Any) -> int:
-        """Fixes that are late at the start of a trip can change the one before it. -1 if there is none."""
-        return (bisect_right if mark.asked else bisect_left)(starts_ms, mark.first_ms) - 1
+        """Late fixes near the start of a trip can change the one before it. -1 if there is none."""
+        return bisect_right(starts_ms, mark.first_ms - (0 if mark.asked else HOUR_MS)) - 1
 
     first, until = first_trip(marked[0]), 0
     taken: list[tuple[Any, ...]] = []
@@ -207,12 +218,12 @@ def _start_job(connection: Connection, vehicle: bytes, now_ms: int) -> None:
             break
         after = bisect_right(starts_ms, mark.last_ms)
         if not mark.asked:
-            after += _to_forget(mark.last_ms, trips[after:])
+            after += _to_forget(trips[after:])
             after += after == len(trips) - 1  # the last trip may be under way
         first, until = min(first, first_trip(mark)), max(until, after)
         taken.append(tuple(mark[:3]))
     _DELETE_MARKS.execute(connection, taken)
-    run_in = first - _to_forget(starts_ms[first], trips[:first][::-1]) if first > 0 else 0
+    run_in = first - _to_forget(trips[:first][::-1]) if first > 0 else 0
     run_in_ms = starts_ms[run_in] if run_in > 0 else 0
     bounds = {"from_ms": starts_ms[first] if first >= 0 else 0, "until_ms": [*starts_ms, PRESENT_MS][until]}
     connection.execute(
@@ -220,12 +231,13 @@ def _start_job(connection: Connection, vehicle: bytes, now_ms: int) -> None:
     )
 
 
-def _to_forget(from_ms: int, trips: Sequence[Any]) -> int:
-    """How many of these trips, nearest first, lie between that time and where it no longer matters."""
-    days, fixes = {from_ms // DAY_MS}, 0
-    for count, trip in enumerate(trips):
-        days.add(trip.trip // DAY_MS)
-        if len(days) > 2 or fixes >= _NEIGHBOUR_FIXES:
+def _to_forget(trips: Sequence[Any]) -> int:
+    """How many of these trips, nearest first, it takes for one end of them not to affect the other."""
+    fixes = 0
+    for count, (trip, further) in enumerate(pairwise(trips), 1):
+        fixes += trip.moving_fixes
+        if fixes >= MEMORY_FIXES:
             return count
-        fixes += trip.fix_count * (len(days) > 1)
+        if max(further.trip - trip.end_ms, trip.trip - further.end_ms) > DAY_MS:
+            return count + 1  # the place where the silence began still counts
     return len(trips)

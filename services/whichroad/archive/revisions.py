@@ -18,6 +18,7 @@ from whichroad.messages.table import Column
 
 TripKey = tuple[bytes, int]
 
+_MM_PER_MOVING_FIX = 5000
 _OUTER_SPANS = 2  # at each end of a trip; the first may hold only the gap before it
 
 
@@ -39,6 +40,7 @@ class Trip:
     motorway_mm: int = 0
     departed_ms: int = LATEST_MS
     arrived_ms: int = EARLIEST_MS
+    moving_fixes: int = 0
 
 
 _spans, _trips = schema.spans, schema.trips
@@ -198,10 +200,11 @@ def _add_to_trips(trip_of_span: Sequence[Trip], routes: Routes, length_mm: Colum
     sums = [
         np.bincount(of_stretch, mm, count).astype(np.int64) for mm in (length_mm, length_mm * on_motorway)
     ]
+    sums.append(np.minimum(routes.spans.fix_count, sums[0] // _MM_PER_MOVING_FIX))
     per_span = np.column_stack(
         [*extent_ms, *driven_ms, sign * np.column_stack([routes.spans.fix_count, *sums])]
     )
-    for trip, (start_ms, end_ms, departed_ms, arrived_ms, fixes, mm, motorway_mm) in zip(
+    for trip, (start_ms, end_ms, departed_ms, arrived_ms, fixes, mm, motorway_mm, moving) in zip(
         trip_of_span, per_span.tolist(), strict=True
     ):
         trip.start_ms, trip.end_ms = min(trip.start_ms, start_ms), max(trip.end_ms, end_ms)
@@ -212,6 +215,7 @@ def _add_to_trips(trip_of_span: Sequence[Trip], routes: Routes, length_mm: Colum
         trip.fix_count += fixes
         trip.distance_mm += mm
         trip.motorway_mm += motorway_mm
+        trip.moving_fixes += moving
 
 
 def _extents(count: int, *times: tuple[Column, Column]) -> tuple[Column, Column]:

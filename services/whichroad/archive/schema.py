@@ -77,6 +77,7 @@ trips = Table(
     # `start_ms` and `end_ms` take in the gap before the trip and the fixes of its parking. These do not.
     Column("departed_ms", BigInteger, nullable=False, server_default="0"),
     Column("arrived_ms", BigInteger, nullable=False, server_default="0"),
+    Column("moving_fixes", BigInteger, nullable=False, server_default="0"),  # roughly; it sizes repairs
 )
 
 # A vehicle's spans never overlap: a newer one has been cut out of those that it replaced.

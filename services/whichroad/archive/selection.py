@@ -42,6 +42,10 @@ class Selection:
         in_time = [trips.end_ms >= self.from_ms, trips.start_ms < self.to_ms]
         return in_time if self.trip is None else [*in_time, trips.trip == self.trip]
 
+    def driven_trips(self) -> list[ColumnElement[bool]]:
+        """Those that overlap by more than the gap before them."""
+        return [*self.overlapping_trips(), schema.trips.c.trip < self.to_ms]
+
     def from_cursor(self, rows: pl.DataFrame) -> pl.DataFrame:
         return rows.filter(
             (pl.col("vehicle") != self.cursor.vehicle) | (pl.col("key_ms") >= self.cursor.key_ms)

@@ -60,15 +60,19 @@ class Archive:
             rows = (seen.kind <= Kind.END) & _came_after_erasure(erased_ms, seen)
             wanted_spans = _came_after_erasure(erased_ms, spans)
             seen, answers = seen[rows], routes.answers[rows]
+            kept = routes.observations_as_routed()[rows]
+            is_late = answers.status == Status.TOO_LATE
+            outdated = [
+                *marks.ranges_of(kept[is_late]),
+                *marks.ranges_of(marks.resumed(connection, kept[~is_late])),
+            ]
             positions.write(connection, _heard_ms(spans[wanted_spans], seen), seen, answers)
             refusals.add_unused(connection, seen, answers)
-            outdated = revisions.apply(connection, routes, wanted_spans) if wanted_spans.any() else []
-            kept = routes.observations_as_routed()[rows]
-            late = kept[answers.status == Status.TOO_LATE]
+            if wanted_spans.any():
+                outdated += revisions.apply(connection, routes, wanted_spans)
             observations.write(
                 connection, kept if self.retention.descriptor_days else observations.without_descriptors(kept)
             )
-            outdated += zip(late.vehicle, late.time_ms.tolist(), late.time_ms.tolist(), strict=True)
             marks.add(connection, outdated, clock.now_ms())
             repairs.note_progress(connection, routes.observations)
         if any_erased:

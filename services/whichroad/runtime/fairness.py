@@ -20,6 +20,7 @@ from whichroad.messages.effort import SLICE_EFFORT, cuts, effort
 from whichroad.messages.observations import Kind, Observations
 from whichroad.messages.routes import Routes
 from whichroad.messages.stage import Reject, Stage, State, Step
+from whichroad.messages.times import ROLLOVER_MS
 from whichroad.runtime.bus import QUEUE_START, Delivery
 
 TURN_CPU_S = 0.15  # after which no further slice is begun
@@ -31,10 +32,16 @@ _SLICE_PREFIX = "\0slice "
 _decode_records = msgspec.msgpack.Decoder(list[bytes]).decode
 
 
-def slices(rows: Observations) -> list[Observations]:
-    """In order, each of bounded effort. A piece of a repair is such a slice already, so it goes alone."""
+def slices(rows: Observations, late_before_ms: int | None = None) -> list[Observations]:
+    """In order, each of bounded effort. A piece of a repair is such a slice already, so it goes alone.
+
+    Late rows take no effort, since the reconciler only turns them away. It may mend a week rollover, though.
+    """
+    efforts = effort(rows)
+    if late_before_ms:
+        efforts[(late_before_ms - ROLLOVER_MS // 2 < rows.time_ms) & (rows.time_ms < late_before_ms)] = 0
     repairs = np.flatnonzero(rows.kind == Kind.REPAIR).tolist()
-    edges = sorted({0, *cuts(effort(rows)), *repairs, *(row + 1 for row in repairs), len(rows)})
+    edges = sorted({0, *cuts(efforts), *repairs, *(row + 1 for row in repairs), len(rows)})
     return [rows[first:end] for first, end in pairwise(edges)]
 
 
@@ -70,8 +77,8 @@ class _Queues:
         for key in stored:
             self.keys[key.split(" ", 3)[3]].append(key)
 
-    def add(self, vehicle: str, rows: Observations) -> None:
-        for number, piece in enumerate(slices(rows)):
+    def add(self, vehicle: str, rows: Observations, late_before_ms: int | None) -> None:
+        for number, piece in enumerate(slices(rows, late_before_ms)):
             key = f"{_SLICE_PREFIX}{self._start:020} {number:06} {vehicle}"
             self._fresh[key] = piece
             self.keys[vehicle].append(key)
@@ -103,8 +110,19 @@ class TakingTurns:
         self._stage = stage
         self._spent_s: dict[int, dict[str, float]] = {}  # by partition, on each vehicle that is queued
         self._rested_s = 0.0  # until then, queued vehicles give way to any other
+        self._final_ms: dict[str, int] = {}  # where each vehicle's last final span ended
 
     def __call__(self, delivery: Delivery[Observations]) -> Step[Routes]:
+        step = self._turn(delivery)
+        spans = step.output.spans
+        self._final_ms.update(
+            zip(spans.vehicle[spans.final], spans.end_ms[spans.final].tolist(), strict=True)
+        )
+        for vehicle in delivery.batch.vehicle[delivery.batch.kind == Kind.ERASE]:
+            self._final_ms.pop(vehicle, None)
+        return step
+
+    def _turn(self, delivery: Delivery[Observations]) -> Step[Routes]:
         batch, state = delivery.batch, delivery.state
         is_tick = batch.kind == Kind.TICK
         efforts: dict[str, float] = defaultdict(float)
@@ -123,7 +141,9 @@ class TakingTurns:
         is_sliced = np.zeros(len(batch), bool)
         for vehicle, rows in _rows_of(heavy | waited, batch).items():
             is_sliced[rows] = True
-            queues.add(vehicle, _after_erasure(batch[np.array(rows)], queues, steps))
+            queues.add(
+                vehicle, _after_erasure(batch[np.array(rows)], queues, steps), self._final_ms.get(vehicle)
+            )
         steps.take(batch[~(is_sliced | is_tick)])
 
         is_full = queues.stored_bytes > MAX_QUEUED_BYTES

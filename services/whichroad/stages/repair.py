@@ -23,6 +23,7 @@ from whichroad.messages.times import HOUR_MS
 _KEY_START = "\t"  # which no vehicle's name has
 _MAX_HELD_ROWS = 256
 _REVISIONS_PER_MS = 2000  # to start above the matcher, which counts up from the clock in microseconds
+_NOTHING = Routes()
 
 Matcher = Stage[Observations, Routes]
 
@@ -89,13 +90,8 @@ class Repairing:
         notes.load(vehicles)
         batch = _without_erased(batch, notes)
         is_piece = batch.kind == Kind.REPAIR
-        known = state.keys() if (batch.kind == Kind.TICK).any() else vehicles & state.keys()
-        live = self._matcher(
-            batch[~is_piece] if is_piece.any() else batch,
-            {key: state[key] for key in known if not key.startswith(_KEY_START)},
-        )
-        notes.load(set(live.output.spans.vehicle.tolist()))
-        outputs, changes = [_beside_replays(live.output, notes)], dict(live.state)
+        live = self._match_live(batch[~is_piece] if is_piece.any() else batch, vehicles, state, notes)
+        outputs, changes = [live.output] if len(live.output) else [], dict(live.state)
         for vehicle, sent_ms, piece in messages_in(batch[is_piece], Piece):
             note = notes.setdefault(vehicle, _Note())
             outputs += self._take(vehicle, note, piece, sent_ms, changes)
@@ -103,9 +99,19 @@ class Repairing:
                 replay = note.replay
                 progress = Progress(1, note.job, *((replay.ticket, replay.next_ms) if replay else (0, None)))
                 outputs.append(Routes(as_rows(vehicle, sent_ms, [progress]), Answers.of(1)))
-        routes = _renumbered(Routes.concat(outputs), notes)
+        routes = _renumbered(Routes.concat(outputs or [_NOTHING]), notes)
         rejects = [it for it in live.rejects if it.reason != "too_late"]
         return Step(routes, changes | notes.changes(), rejects)
+
+    def _match_live(
+        self, rows: Observations, vehicles: set[str], state: State, notes: _Notes
+    ) -> Step[Routes]:
+        if not len(rows):
+            return Step(_NOTHING)
+        known = state.keys() if (rows.kind == Kind.TICK).any() else vehicles & state.keys()
+        step = self._matcher(rows, {key: state[key] for key in known if not key.startswith(_KEY_START)})
+        notes.load(set(step.output.spans.vehicle.tolist()))
+        return replace(step, output=_beside_replays(step.output, notes))
 
     def _take(
         self, vehicle: str, note: _Note, piece: Piece, sent_ms: int, changes: dict[str, bytes | None]
@@ -142,7 +148,9 @@ class Repairing:
         step = self._matcher(rows, {vehicle: replay.matcher_state} if replay.matcher_state else {})
         replay.matcher_state = step.state.get(vehicle, replay.matcher_state) or b""
         found = step.output
-        routes = Routes(spans=found.spans, fixes=found.fixes, stretches=found.stretches, points=found.points)
+        routes = replace(
+            found, observations=_NOTHING.observations, answers=_NOTHING.answers, set_aside=_NOTHING.set_aside
+        )
         if (found.spans.start_ms < job.from_ms).any() or (found.spans.end_ms > job.until_ms).any():
             routes = routes.within(job.from_ms, job.until_ms)
         if len(spans := routes.spans):
@@ -169,7 +177,7 @@ def _clearing_the_rest(vehicle: str, job: Job, replay: _Replay) -> Routes:
     """An empty span from the last one to the end of the job."""
     start_ms, end_ms = replay.told_ms, replay.last_ms + 1 if job.until_ms == PRESENT_MS else job.until_ms
     if not 0 < start_ms < end_ms:
-        return Routes()
+        return _NOTHING
     replay.told_ms = end_ms
     stamps = {"trip": replay.trip or job.from_ms, "received_ms": replay.received_ms}
     return Routes(spans=Spans.of(1, vehicle=[vehicle], start_ms=start_ms, end_ms=end_ms, **stamps))

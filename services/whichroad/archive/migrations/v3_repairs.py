@@ -28,6 +28,7 @@ def upgrade() -> None:
     _table("marks", keys, "first_ms", "last_ms", "made_ms", "changed_ms")
     numbers = "id", "run_in_ms", "from_ms", "until_ms", "next_ms", "ticket", "sent_ms", "rows_out"
     _table("repairs", {"vehicle": LargeBinary}, *numbers)
-    for name in ("departed_ms", "arrived_ms"):
+    for name in ("departed_ms", "arrived_ms", "moving_fixes"):
         op.add_column("trips", Column(name, BigInteger, nullable=False, server_default="0"))
     op.execute("UPDATE trips SET departed_ms = start_ms, arrived_ms = end_ms")
+    op.execute("UPDATE trips SET moving_fixes = fix_count WHERE distance_mm > 5000 * fix_count")

@@ -1,0 +1,253 @@
+"""The reconciler and the archive joined by two queues, on a clock that the test moves."""
+
+from collections import deque
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from tests.support.archive import Client
+from tests.support.weeks import (
+    assert_same_tables,
+    driving,
+    in_any_order,
+    matched,
+    reporting_while_parked,
+    tables_of,
+)
+from whichroad.apps.match import refined
+from whichroad.apps.stages import camera_stages
+from whichroad.archive import repairs, schema
+from whichroad.archive.selection import Selection
+from whichroad.archive.store import Archive, Retention
+from whichroad.messages import wire
+from whichroad.messages.observations import Kind, Observations
+from whichroad.messages.repairs import Piece, messages_in
+from whichroad.messages.times import DAY_MS, HOUR_MS
+from whichroad.models.files import scene_model
+from whichroad.roads import open_map
+from whichroad.runtime import clock
+from whichroad.simulation.drives import START_MS
+from whichroad.stages.reconciler import Reconciler
+from whichroad.stages.repair import Repairing
+
+
+class Live:
+    """With `faults`, the archive lags and takes batches twice, and rounds are lost, repeated or cut short."""
+
+    def __init__(self, archive, map_file, folder, monkeypatch):
+        self.archive, self.api, self.faults = archive, Client(archive, folder), None
+        self.now_ms, self.state, self.replayed = START_MS + 100 * DAY_MS, {}, 0
+        monkeypatch.setattr(clock, "now_ms", lambda: self.now_ms)
+        self.scenes, self.routes = deque(), deque()
+        self.camera = camera_stages(scene_model("default"))
+        self.reconciler = Repairing(Reconciler(open_map(map_file)))
+        self.repairer = repairs.Repairer(archive.database, self._queue_round)
+
+    def send(self, *requests, pause_ms=100):
+        for rows in requests:
+            self.scenes.append(refined(clock.received_now(rows), self.camera).output)
+            self.turn(pause_ms)
+
+    def turn(self, pause_ms=3000):
+        self.now_ms += pause_ms
+        self.repairer.turn(self.now_ms)
+        while self.scenes and not self._by_chance(0.2):
+            step = self.reconciler(self.scenes.popleft(), self.state)
+            step.apply_to(self.state)
+            self.routes.append(wire.ROUTES.encode(step.output)[1])
+        while self.routes and not self._by_chance(0.3):
+            self.archive.write(wire.ROUTES.decode(self.routes[0])[0])
+            if not self._by_chance(0.1):
+                self.routes.popleft()
+
+    def settle(self):
+        for _ in range(1000):
+            if not (self.scenes or self.routes or repairs.waiting(self.archive.database)):
+                return tables_of(self.api)
+            self.turn()
+        raise AssertionError("the repairs never end")
+
+    def _queue_round(self, rows):
+        self.replayed += sum(len(piece.records) for _, _, piece in messages_in(rows, Piece))
+        self.scenes += [rows[: len(rows) // 2]] * self._by_chance(0.2) + [rows] * (not self._by_chance(0.15))
+
+    def _by_chance(self, odds):
+        return self.faults is not None and self.faults.random() < odds
+
+
+@pytest.fixture
+def live(tmp_path, world, monkeypatch):
+    with closing(Archive(tmp_path / "archive.sqlite")) as archive:
+        yield Live(archive, world / "map.osm", tmp_path, monkeypatch)
+
+
+@pytest.fixture(scope="module")
+def weeks(world, tmp_path_factory):
+    track = driving("van", 18, 1)
+    return track, matched(world / "map.osm", [track], tmp_path_factory.mktemp("weeks"))
+
+
+@pytest.fixture(scope="module")
+def days(world, tmp_path_factory):
+    track = driving("van", 3, 2)
+    return track, matched(world / "map.osm", [track], tmp_path_factory.mktemp("days"))
+
+
+def on_day(track, day):
+    return (track.time_ms - START_MS) // DAY_MS == day
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_order_with_any_fault_ends_as_match(seed, archive, world, weeks, tmp_path, monkeypatch):
+    live, rng = Live(archive, world / "map.osm", tmp_path, monkeypatch), np.random.default_rng(seed)
+    live.faults = rng
+    for rows in in_any_order([weeks[0]], rng, requests=25):
+        live.send(rows, pause_ms=int(rng.choice([100, 3000, 30_000, 2 * DAY_MS], p=[0.4, 0.3, 0.25, 0.05])))
+        live.send(clock.tick())
+    assert_same_tables(live.settle(), weeks[1])
+
+
+@pytest.mark.parametrize("seed", [4])
+def test_a_phone_that_is_never_silent_ends_as_match_too(seed, live, world, tmp_path):
+    track, live.faults = reporting_while_parked(driving("van", 45, seed), seed), np.random.default_rng(seed)
+    for rows in in_any_order([track], live.faults, requests=20):
+        live.send(rows, clock.tick(), pause_ms=40_000)
+    assert_same_tables(live.settle(), matched(world / "map.osm", [track], tmp_path / "matched"))
+
+
+def test_a_phone_sends_its_position_and_then_three_days_newest_first(live, days):
+    track = days[0]
+    live.send(*(track[max(end - 100, 0) : end] for end in range(len(track), 0, -100)))
+    assert_same_tables(live.settle(), days[1])
+    assert live.replayed == len(track)
+
+
+def test_a_hole_that_is_filled_days_later_leaves_no_straight_line_and_no_trip(live, days, tmp_path):
+    track, hole = days[0], np.abs(days[0].time_ms - START_MS - DAY_MS - 600_000) < 300_000
+    live.send(track[~hole])
+    live.send(clock.tick(), clock.tick(), pause_ms=2 * DAY_MS)
+    assert live.settle() != days[1]
+    live.send(track[hole])
+    assert_same_tables(live.settle(), days[1])
+    runs = live.api.rows("stretches", limit=10_000)
+    assert {(it["trip"], it["end"][:16]) for it in live.api.rows("trips")} == {
+        (it["trip"], it["end"][:16]) for it in {run["trip"]: run for run in runs}.values()
+    }
+
+
+def test_a_drive_whose_second_half_comes_two_days_later_is_one_drive(live, days):
+    live.send(days[0][:60])
+    live.send(clock.tick(), clock.tick(), clock.tick(), pause_ms=DAY_MS + HOUR_MS)
+    live.send(days[0][60:])
+    assert_same_tables(live.settle(), days[1])
+    assert live.replayed
+
+
+def test_a_clock_that_steps_back_an_hour_in_mid_drive_loses_no_fix(live, world, tmp_path):
+    track = driving("van", 1, 3)
+    track = track[track.time_ms < START_MS + 5 * HOUR_MS]
+    stepped = track.with_columns(time_ms=track.time_ms - HOUR_MS * (np.arange(len(track)) > len(track) // 2))
+    end = Observations.of(1, vehicle="van", kind=Kind.END, time_ms=stepped.time_ms.max())
+    live.send(*(stepped[first : first + 10] for first in range(0, len(stepped), 10)), end, pause_ms=5000)
+    expected = matched(
+        world / "map.osm", [Observations.concat([stepped, end]).in_time_order()], tmp_path / "m"
+    )
+    assert_same_tables(live.settle(), expected)
+
+
+@pytest.mark.parametrize("request_rows", [3, 400])
+def test_live_fixes_go_on_while_a_repair_catches_up_with_them(live, weeks, request_rows, monkeypatch):
+    monkeypatch.setattr(repairs, "ROUND_ROWS", 256)
+    track, now = weeks[0], len(weeks[0]) - 40 * request_rows if request_rows < 10 else 1000
+    live.faults = np.random.default_rng(request_rows)
+    live.send(track[: now - 600], track[now - 300 : now], track[now - 600 : now - 300])
+    live.send(*(track[at : at + request_rows] for at in range(now, len(track), request_rows)), pause_ms=3000)
+    assert_same_tables(live.settle(), weeks[1])
+
+
+def test_one_late_day_replays_only_the_days_around_it(live, world, tmp_path, monkeypatch):
+    monkeypatch.setattr(repairs, "ROUND_ROWS", 256)
+    track = driving("van", 40, 4)
+    live.send(track[~on_day(track, 16)], track[on_day(track, 16)])
+    assert_same_tables(live.settle(), matched(world / "map.osm", [track], tmp_path / "matched"))
+    assert 0 < live.replayed < len(track) / 2
+
+
+def test_fixes_and_scenes_outlive_their_descriptors(archive, world, days, tmp_path, monkeypatch):
+    live, track = Live(archive, world / "map.osm", tmp_path, monkeypatch), days[0]
+    live.send(track[~on_day(track, 1)], pause_ms=31 * DAY_MS)
+    archive.expire(live.now_ms)
+    with archive.database.reading() as connection:
+        assert not connection.execute(schema.observations.select()).all()
+    live.send(track[on_day(track, 1)])
+    assert_same_tables(live.settle(), days[1])
+    archive.expire(live.now_ms + 401 * DAY_MS)
+    with archive.database.reading() as connection:
+        assert not any(connection.execute(table.select()).all() for table in (schema.history, schema.spans))
+
+
+def test_with_no_descriptor_days_no_descriptor_is_stored_and_repairs_work(live, days):
+    live.archive.retention, track = Retention(descriptor_days=0), days[0]
+    live.send(track[500:], track[:500])
+    assert_same_tables(live.settle(), days[1])
+    with live.archive.database.reading() as connection:
+        stored = b"".join(row.record for row in connection.execute(schema.observations.select()))
+    assert not any(code in stored for code in track.payload[:50] if code)
+
+
+def test_a_repair_keeps_fixes_that_only_the_routes_have(live, days):
+    track = days[0]
+    live.send(track[~on_day(track, 1)])
+    with live.archive.database.writing() as connection:
+        connection.execute(schema.observations.delete())
+    live.send(track[on_day(track, 1)], track[-1:])
+    found, expected = ([row[:4] for row in tables["fixes"] if row[2]] for tables in (live.settle(), days[1]))
+    assert found == expected
+
+
+def test_a_reconciler_that_lost_its_state_takes_old_days_for_new(live, days):
+    track = days[0]
+    live.send(track[on_day(track, 1)])
+    live.state.clear()
+    live.send(track[on_day(track, 0)], track[on_day(track, 2)])
+    assert_same_tables(live.settle(), days[1])
+
+
+def test_a_rematch_of_one_day_on_the_same_map_changes_nothing(live, weeks):
+    live.send(weeks[0])
+    day = Selection("van", from_ms=START_MS + 8 * DAY_MS, to_ms=START_MS + 9 * DAY_MS)
+    assert repairs.ask_for(live.archive.database, day, live.now_ms) == {"van"}
+    assert_same_tables(live.settle(), weeks[1])
+    revised = [trip["start"][:10] for trip in live.api.rows("trips") if trip["revision"] > 2000 * START_MS]
+    assert revised[:2] == ["2026-03-10"] * 2 and len(revised) <= 3  # the next trip has the gap after them
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_an_erasure_stops_a_repair_and_rows_that_it_overtook(live, days, turns, monkeypatch):
+    monkeypatch.setattr(repairs, "ROUND_ROWS", 256)
+    track, old = days[0], driving("van", 3, 5, START_MS - 7 * DAY_MS)
+    live.send(old[600:], old[100:600])
+    overtaken = refined(clock.received_now(old[:100]), live.camera).output
+    for _ in range(turns):
+        live.turn()
+    live.repairer.turn(live.now_ms)
+    on_their_way, live.scenes = live.scenes, deque()
+    erasure = Observations.of(1, vehicle="van", kind=Kind.ERASE, received_ms=live.now_ms)
+    live.archive.erase("van", live.now_ms)
+    live.scenes += [erasure, *on_their_way]
+    live.now_ms += 1
+    live.send(track[:200])
+    live.scenes += [overtaken, erasure]
+    live.send(track[200:])
+    assert_same_tables(live.settle(), days[1])
+
+
+def test_one_fix_sent_thousands_of_times_holds_no_repair_up(live, days):
+    track = days[0]
+    live.send(track[300:], track[:300])
+    for _ in range(3):
+        repeats = refined(track[np.full(2000, 150)], live.camera).output
+        live.now_ms += 2000
+        live.scenes.append(repeats.with_columns(received_ms=live.now_ms - np.arange(2000)))
+    assert_same_tables(live.settle(), days[1])
