@@ -57,7 +57,7 @@ def _metres(database: Database, selection: Selection) -> pl.DataFrame:
     """By vehicle and road, with no trip, so that a fleet's month stays small."""
     return pl.concat(
         stretch_rows(runs)
-        .group_by("vehicle", "way_id", "road_class", pl.col("toll").cast(pl.String), trip=0)
+        .group_by("vehicle", "way_id", "road_class", pl.col("toll").cast(pl.String), trip=pl.lit(0))
         .agg(pl.col("start").min(), pl.col("name").last(), pl.col("length_m").sum())
         for runs in reading.stretches(database, selection)
     )
