@@ -26,7 +26,6 @@ RETRY_S = 2.0
 STUCK_AFTER_S = 300.0  # far longer than a batch or the first compilation takes
 
 _LATENCY_SAMPLES = 8  # of each batch
-_NO_FAULT = {"too_late"}  # a replayed backlog is late as a whole
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +78,7 @@ class MonitoredWorker:
             self._hold(delivery, "dependency", str(error))
             return
         taken = _observations(delivery.batch)
-        faults = [it for it in (*delivery.undecodable, *step.rejects) if it.reason not in _NO_FAULT]
+        faults = [*delivery.undecodable, *step.rejects]
         senders = [*taken.vehicle[taken.kind != Kind.TICK].tolist(), *delivery.undecodable_keys]
         failed = [it.record.vehicle[0] for it in faults if isinstance(it.record, Observations)]
         if not self.breaker.admits(senders, [*failed, *delivery.undecodable_keys]):

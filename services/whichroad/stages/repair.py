@@ -100,8 +100,7 @@ class Repairing:
                 progress = Progress(1, note.job, *((replay.ticket, replay.next_ms) if replay else (0, None)))
                 outputs.append(Routes(as_rows(vehicle, sent_ms, [progress]), Answers.of(1)))
         routes = _renumbered(Routes.concat(outputs or [_NOTHING]), notes)
-        rejects = [it for it in live.rejects if it.reason != "too_late"]
-        return Step(routes, changes | notes.changes(), rejects)
+        return Step(routes, changes | notes.changes(), live.rejects)
 
     def _match_live(
         self, rows: Observations, vehicles: set[str], state: State, notes: _Notes

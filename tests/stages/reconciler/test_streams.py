@@ -113,7 +113,7 @@ def test_a_gps_week_rollover_is_mended_and_counted(town, track, clean):
 def test_a_fix_for_a_time_that_is_final_is_too_late(town, track, clean):
     stray = track[20:21].with_columns(time_ms=track.time_ms[20:21] + 1)
     told = Told(town, Observations.concat([ended(track), stray]))
-    assert [reject.reason for reject in told.rejects] == ["too_late"]
+    assert told.routes.set_aside.status.tolist() == [Status.TOO_LATE]
     assert_same(told.stretches, clean.stretches)
 
 

@@ -100,9 +100,7 @@ class Reconciler:
             tables.points_of(output["points"]),
             aside,
         )
-        late = unused[aside.status == Status.TOO_LATE].tolist()
-        rejects = [Reject("too_late", "the route there is final", batch[row : row + 1]) for row in late]
-        rejects += [_damaged(name) for name, kept in zip(numbers, stored, strict=True) if kept is None]
+        rejects = [_damaged(name) for name, kept in zip(numbers, stored, strict=True) if kept is None]
         return Step(routes, dict.fromkeys(erased) | dict(zip(numbers, saved, strict=True)), rejects)
 
     def _run(
