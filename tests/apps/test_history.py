@@ -220,6 +220,10 @@ def test_history_is_loaded_backed_up_restored_and_matched_on_a_new_map(town, tmp
     run("match", newer, whole, "--out", tmp_path / "after")
     with Site(tmp_path, newer) as site:
         assert_same_tables(tables_of(site.api), tables_in(tmp_path / "before"))
+        trips = site.api.rows("trips", **{"from": "2023-11-15", "to": "2023-11-15"})
+        assert [(it["start"][:19], it["end"][:19]) for it in trips] == [
+            ("2023-11-15T22:13:20", "2023-11-15T22:18:15")
+        ]
         day = site.api.rows("mileage")[2]["day"]
         said = command(site, "rematch", "--vehicle", "van", "--from", day, "--until", day)
         (tmp_path / "changes.csv").write_text(said.stdout)

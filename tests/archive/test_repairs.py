@@ -220,7 +220,7 @@ def test_a_rematch_of_one_day_on_the_same_map_changes_nothing(live, weeks):
     assert repairs.ask_for(live.archive.database, day, live.now_ms) == {"van"}
     assert_same_tables(live.settle(), weeks[1])
     revised = [trip["start"][:10] for trip in live.api.rows("trips") if trip["revision"] > 2000 * START_MS]
-    assert revised[:2] == ["2026-03-10"] * 2 and len(revised) <= 3  # the next trip has the gap after them
+    assert revised == ["2026-03-10"] * 2
 
 
 @pytest.mark.parametrize("turns", range(4))

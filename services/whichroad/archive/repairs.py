@@ -224,8 +224,9 @@ def _start_job(connection: Connection, vehicle: bytes, now_ms: int) -> None:
         taken.append(tuple(mark[:3]))
     _DELETE_MARKS.execute(connection, taken)
     run_in = first - _to_forget(trips[:first][::-1]) if first > 0 else 0
-    run_in_ms = starts_ms[run_in] if run_in > 0 else 0
-    bounds = {"from_ms": starts_ms[first] if first >= 0 else 0, "until_ms": [*starts_ms, PRESENT_MS][until]}
+    cuts_ms = [*(min(trip.trip, trip.start_ms) for trip in trips), PRESENT_MS]  # each with the way to it
+    run_in_ms = cuts_ms[run_in] if run_in > 0 else 0
+    bounds = {"from_ms": cuts_ms[first] if first >= 0 else 0, "until_ms": cuts_ms[until]}
     connection.execute(
         insert(_jobs).values(vehicle=vehicle, id=now_ms, run_in_ms=run_in_ms, next_ms=run_in_ms, **bounds)
     )

@@ -13,12 +13,13 @@ from whichroad.archive import mileage, schema
 from whichroad.archive.bulk import Bulk, delete_keys, upsert
 from whichroad.archive.packing import PackedSpan, pack, unpack
 from whichroad.archive.selection import EARLIEST_MS, LATEST_MS
-from whichroad.messages.routes import RoadClass, Routes, Spans
+from whichroad.messages.routes import Evidence, RoadClass, Routes, Spans
 from whichroad.messages.table import Column
 
 TripKey = tuple[bytes, int]
 
 _MM_PER_MOVING_FIX = 5000
+_LONGEST_LEG_MS = 30 * 60_000
 _OUTER_SPANS = 2  # at each end of a trip; the first may hold only the gap before it
 
 
@@ -193,7 +194,9 @@ def _add_to_trips(trip_of_span: Sequence[Trip], routes: Routes, length_mm: Colum
         (of_stretch, stretches.start_ms),
         (of_stretch, stretches.end_ms),
     )
-    own = stretches.start_ms >= routes.spans.trip[of_stretch]  # not the gap before the trip
+    # A trip's id is the time of its first fix, and its first leg leads there from the fix before.
+    own = stretches.start_ms >= routes.spans.trip[of_stretch] - _LONGEST_LEG_MS
+    own &= stretches.evidence != Evidence.GAP
     driven_ms = _extents(
         count, (of_stretch[own], stretches.start_ms[own]), (of_stretch[own], stretches.end_ms[own])
     )

@@ -43,8 +43,14 @@ class Selection:
         return in_time if self.trip is None else [*in_time, trips.trip == self.trip]
 
     def driven_trips(self) -> list[ColumnElement[bool]]:
-        """Those that overlap by more than the gap before them."""
-        return [*self.overlapping_trips(), schema.trips.c.trip < self.to_ms]
+        """Those that overlap by more than the gap before them or the parking after them."""
+        trips = schema.trips.c
+        never_moved = trips.departed_ms > trips.arrived_ms
+        return [
+            *self.overlapping_trips(),
+            trips.trip < self.to_ms,
+            never_moved | (trips.arrived_ms >= self.from_ms),
+        ]
 
     def from_cursor(self, rows: pl.DataFrame) -> pl.DataFrame:
         return rows.filter(
