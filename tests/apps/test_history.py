@@ -91,6 +91,7 @@ def on_kafka(services, world, postgres_url, tmp_path):
         yield SimpleNamespace(running=running, gateway=gateway, archive=archive)
 
 
+@pytest.mark.slow
 def test_weeks_in_any_order_on_kafka_with_kill_9_and_a_restore(
     on_kafka, services, weeks, postgres_url, tmp_path
 ):
