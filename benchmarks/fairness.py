@@ -36,11 +36,15 @@ def jumping(fixes: int, gap_s: int = 1200, reach_km: float = 99) -> tuple[np.nda
 
 
 def upload(site: Site, sender: Operator, *batches: tuple[np.ndarray, ...]) -> None:
+    """Returns when all are matched."""
     for columns in batches:
         while (answer := sender.upload(framing.Batch("costly", 1, *columns))).status_code == 429:
             time.sleep(int(answer.headers["Retry-After"]))
         answer.raise_for_status()
-    while [1000 * epoch_s(it) for it in sender.rows("vehicles", vehicle="costly")] != [batches[-1][0][-1]]:
+    taken, done = (
+        partial(site.metric, f"whichroad_records_{it}_total", service="reconciler") for it in ("in", "out")
+    )
+    while not sum(len(columns[0]) for columns in batches) <= taken() <= done():
         time.sleep(0.5)
 
 
@@ -48,7 +52,7 @@ def late(site: Site, sender: Operator) -> None:
     """Behind a fix of the present, so that they are matched by a repair."""
     now = START_MS + 1000 * np.arange(300), *(np.full(300, it) for it in CENTRE)
     upload(site, sender, now)
-    sender.upload(framing.Batch("costly", 1, *jumping(2000))).raise_for_status()
+    sender.upload(framing.Batch("costly", 1, *jumping(500))).raise_for_status()
     while not sender.get("/api/repairs").json()["vehicles"]:
         time.sleep(0.2)
     while sender.get("/api/repairs").json()["vehicles"]:
@@ -63,7 +67,7 @@ def history(site: Site, sender: Operator) -> None:
 
 
 def osrm(site: Site, sender: Operator) -> None:
-    time_ms, lat, lon = jumping(2000)
+    time_ms, lat, lon = jumping(500)
     trace = {"coordinates": np.column_stack([lon, lat]).tolist(), "timestamps": (time_ms // 1000).tolist()}
     headers = bearer(sender.token_of("app", "match"))
     sender.post("/match/v1/driving?gaps=ignore", json=trace, headers=headers).raise_for_status()
@@ -123,13 +127,13 @@ CASES = {
         lambda *on: upload(*on, jumping(2000)),
         Bystander.fix,
     ),
-    "the same, late": (late, Bystander.fix),
+    "500 of those, late": (late, Bystander.fix),
     "2,000 that jump up to 2 km every 30 s": (
         lambda *on: upload(*on, jumping(2000, 30, 1)),
         Bystander.fix,
     ),
     "100,000 fixes of backlog": (history, Bystander.fix),
-    "an OSRM trace of 2,000 jumps about the map": (osrm, Bystander.trace),
+    "an OSRM trace of 500 of those": (osrm, Bystander.trace),
     "images of 24 megapixels, four at a time": (images, Bystander.image),
     "bodies of 1 MiB that are slow to read": (hollow, Bystander.fix),
 }

@@ -1,6 +1,6 @@
 """The most that rows can cost to match, for those who must hand them over in bounded slices.
 
-The matcher searches as far as a vehicle could have driven since its last fix, up to a limit of about 10 ms.
+The matcher searches as far as a vehicle could have driven since its last fix, up to a limit of 10 to 20 ms.
 """
 
 import numpy as np
@@ -10,11 +10,11 @@ from whichroad.messages.table import Column
 
 SLICE_EFFORT = 128  # about half a second, at worst
 _GAP_MS_PER_EFFORT = 30_000
-_MOST_EFFORT = 3
+_MOST_EFFORT = 8
 
 
 def effort(rows: Observations) -> Column:
-    """Of each row: from 1 to 3, by the time since the row before it, if that is of the same vehicle."""
+    """Of each row: from 1 to 8, by the time since the row before it, if that is of the same vehicle."""
     gaps_ms = np.abs(np.diff(rows.time_ms, prepend=rows.time_ms[:1]))
     gaps_ms[1:] *= rows.vehicle[1:] == rows.vehicle[:-1]
     return np.clip(gaps_ms / _GAP_MS_PER_EFFORT, 1, _MOST_EFFORT)
