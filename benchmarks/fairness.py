@@ -24,6 +24,7 @@ from whichroad.simulation.drives import START_MS
 
 TARGET_CPU_S = 1.0
 CENTRE = 41.1579, -8.6291
+ALONG_THE_AVENUE = "-8.6350,41.1590;-8.6400,41.1599;-8.6450,41.1608"  # Avenida da Boavista
 
 
 def jumping(fixes: int, gap_s: int = 1200, reach_km: float = 99) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -78,7 +79,9 @@ def images(site: Site, sender: Operator) -> None:
     Image.fromarray(noise).save(file := io.BytesIO(), "JPEG", quality=50)
     post = partial(sender.post, "/v1/frames", content=file.getvalue())
     with ThreadPoolExecutor(4) as threads:
-        for answer in threads.map(lambda k: post(params={"vehicle": "costly", "time": k}), range(12)):
+        for answer in threads.map(
+            lambda k: post(params={"vehicle": "costly", "time": START_MS + k}), range(12)
+        ):
             answer.raise_for_status()
 
 
@@ -102,11 +105,11 @@ class Bystander:
             time.sleep(0.1)
 
     def trace(self) -> None:
-        lat, lon = CENTRE
-        self._site.api.get(f"/match/v1/driving/{lon},{lat};{lon + 0.002},{lat}").raise_for_status()
+        self._site.api.get(f"/match/v1/driving/{ALONG_THE_AVENUE}").raise_for_status()
 
     def image(self) -> None:
-        query = {"vehicle": "bystander", "time": next(self._seconds)}
+        """Each from a new camera, so that none counts as a backlog."""
+        query = {"vehicle": f"camera-{next(self._seconds)}", "time": START_MS}
         self._site.api.post("/v1/frames", params=query, content=PHOTOS[0].read_bytes()).raise_for_status()
 
     def longest(self, request: Callable[[], None], is_over: Callable[[], bool]) -> list[float]:
@@ -133,7 +136,7 @@ CASES = {
         Bystander.fix,
     ),
     "100,000 fixes of backlog": (history, Bystander.fix),
-    "an OSRM trace of 500 of those": (osrm, Bystander.trace),
+    "an OSRM trace of 500 jumps about the map": (osrm, Bystander.trace),
     "images of 24 megapixels, four at a time": (images, Bystander.image),
     "bodies of 1 MiB that are slow to read": (hollow, Bystander.fix),
 }
@@ -144,7 +147,7 @@ def main() -> None:
     for name, (send, request) in CASES.items():
         with (
             tempfile.TemporaryDirectory() as folder,
-            Site(Path(folder), map_file("porto")) as site,
+            Site(Path(folder), map_file("porto"), "--model", "paper") as site,
             Operator(site.port) as sender,
             ThreadPoolExecutor(1) as thread,
         ):

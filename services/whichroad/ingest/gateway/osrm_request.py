@@ -15,6 +15,7 @@ from whichroad.messages.observations import Observations
 from whichroad.messages.table import Column
 
 MAX_POINTS = 2000
+_TOO_MANY = f"Too many trace coordinates; the limit is {MAX_POINTS}"
 ANNOTATIONS = ("distance", "duration", "speed", "weight", "nodes", "datasources")
 
 _UNTIMED_START_MS = 1_600_000_000_000
@@ -109,6 +110,8 @@ def _waypoints(options: Mapping[str, str], count: int) -> Sequence[int]:
 
 
 def _positions(text: str) -> tuple[Column, Column]:
+    if len(text) > 64 * MAX_POINTS:  # more than any point takes, so it need not be read
+        raise OsrmError("TooBig", _TOO_MANY)
     try:
         if encoded := _POLYLINE.fullmatch(text):
             pairs = polyline.decode(encoded[2], int(encoded[1] or 5), geojson=True)
@@ -119,7 +122,7 @@ def _positions(text: str) -> tuple[Column, Column]:
     if len(pairs) < 2:
         raise OsrmError("InvalidOptions", "Number of coordinates needs to be at least two")
     if len(pairs) > MAX_POINTS:
-        raise OsrmError("TooBig", f"Too many trace coordinates; the limit is {MAX_POINTS}")
+        raise OsrmError("TooBig", _TOO_MANY)
     lon, lat = np.array(pairs, float).T
     if not ((np.abs(lat) <= 90) & (np.abs(lon) <= 180)).all():
         raise OsrmError("InvalidValue", "Invalid coordinate value")
