@@ -54,6 +54,9 @@ class Album:
         if not path.exists():
             photos = scenes("source=bdd100k", f"fold={fold}")
             by_kind = {kind: [it for it in photos if it.label in labels] for kind, labels in LABELS.items()}
+            by_kind["jam"] = [
+                it for it in by_kind["jam"] if "highway" in it.labels
+            ]  # the jams are on motorways
             np.savez(
                 path,
                 **{

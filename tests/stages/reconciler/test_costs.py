@@ -224,13 +224,40 @@ def test_a_view_of_a_highway_costs_on_other_roads_unless_they_look_like_one():
     view = Sample.new(scene=SCENE_LABELS.index("highway"), highway=3 / VIEW_STEP_NATS)
     camera.weigh_view(costs, health, W, view, 0)
     found = [camera.view_cost(costs, flags, flags, 0) for flags in (graph.MOTORWAY, graph.HIGHWAY_LOOK, 0)]
-    assert found == pytest.approx([0, 0, camera.calibrated(health, W, 3)]) and found[2] > 0
+    assert found == pytest.approx([0, 0, camera.worth(health, W, 3)]) and found[2] > 0
     assert health.state == Camera.TRUSTED
 
 
 def test_a_camera_is_worth_more_once_it_has_been_right():
     health = CameraProfile.new()
-    new = camera.calibrated(health, W, 3)
+    new = camera.worth(health, W, 3)
     for flags, seen in [(graph.MOTORWAY, 3), (0, -3)] * 10:
         camera.learn_camera(health, ViewCosts.new(highway_views=1, highway_mean=seen), flags)
-    assert camera.calibrated(health, W, 3) > 1.2 * new
+    assert camera.worth(health, W, 3) > 1.2 * new
+
+
+def test_a_sure_model_counts_for_more_than_a_hesitant_one_from_the_first_frame():
+    health = CameraProfile.new()
+    assert camera.calibrated(health, W, 3) == pytest.approx(3)
+    assert camera.worth(health, W, 4) == pytest.approx(-camera.worth(health, W, -4))
+    assert camera.worth(health, W, 4) > 3 * camera.worth(health, W, 0.5) > 0
+
+
+def test_a_camera_that_guesses_is_dropped_on_one_kind_of_road_and_earns_its_way_back():
+    health = CameraProfile.new()
+    for seen in (-4, 4) * 2:
+        camera.learn_camera(health, ViewCosts.new(highway_views=1, highway_mean=seen), 0)
+    assert max(abs(camera.worth(health, W, seen)) for seen in (-4, 4)) < 0.02
+    for seen, flags in ((-4, 0), (4, graph.MOTORWAY)) * 8:
+        camera.learn_camera(health, ViewCosts.new(highway_views=1, highway_mean=seen), flags)
+    assert camera.worth(health, W, 4) > 2
+
+
+def test_the_view_that_first_shows_a_motorway_counts_in_full():
+    def against_a_street(last_highway):
+        costs, health = ViewCosts.new(), CameraProfile.new(unseen_s=2, last_highway=last_highway)
+        camera.weigh_view(costs, health, W, Sample.new(scene=0, highway=64), 0)
+        return camera.view_cost(costs, 0, 0, 0)
+
+    whole = camera.worth(CameraProfile.new(), W, 4)
+    assert [against_a_street(-4), against_a_street(4)] == pytest.approx([whole, whole * 2 / W.view_memory_s])

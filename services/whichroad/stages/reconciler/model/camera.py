@@ -25,6 +25,8 @@ _FROZEN_AFTER_S = 100.0
 _FROZEN_AFTER_VIEWS = 3
 _COVERED_AFTER_S = 120.0
 _MEMORY_VIEWS = 60.0
+_GUESS = 0.5  # the chance that a camera which knows nothing gives to either kind of road
+_LEAST_EARNED_NATS, _MOST_EARNED_NATS = -5.0, 8.0  # so that a mended or knocked camera is soon judged afresh
 _MAX_SLOPE = 1.5  # a camera is never believed more than so many times what it says
 # A camera is slow to be believed, and slower to be called wrong, since someone will go and look at it.
 _SOUND_NATS, _SOUND_VIEWS, _WRONG_BELOW_NATS = 1.5, 4.0, 0.75
@@ -57,6 +59,9 @@ def weigh_view(
         return
     share, limit = min(seconds / weights.view_memory_s, 1.0), weights.view_limit_nats
     highway = min(max(view.highway * VIEW_STEP_NATS, -limit), limit)
+    # Like views repeat one mistake, but one that swings the other way, as on joining a motorway, is news.
+    swing, camera.last_highway = (highway - camera.last_highway) / (2 * limit), highway
+    share = max(share, swing * swing)
     if before_fix_ms < _NEAR_FIX_MS and share:
         costs.highway_views += share
         costs.highway_mean += share * (highway - costs.highway_mean) / costs.highway_views
@@ -65,7 +70,7 @@ def weigh_view(
         tunnel = _beyond_floor(view.tunnel * VIEW_STEP_NATS, limit)
         _charge(
             costs.between_nats if before_fix_ms else costs.arrival_nats,
-            share * calibrated(camera, weights, highway),
+            share * worth(camera, weights, highway),
             tunnel * (brief if tunnel > 0 else share),
         )
         _heed_cue(costs, camera, view.scene, _beyond_floor(view.certainty * VIEW_STEP_NATS, limit), brief)
@@ -136,22 +141,33 @@ def _check_health(camera: CameraProfile, view: Sample, seconds: float) -> None:
 
 
 @kernel
-def _expected_views(camera: CameraProfile, prior: float, worth: float) -> tuple[float, float]:
+def _expected_views(camera: CameraProfile, prior: float, count: float) -> tuple[float, float]:
     """The mean log-odds of "highway" that this camera gives off motorways and on them.
 
-    It starts as if `worth` views of each had given -`prior` and `prior`.
+    It starts as if `count` views of each had given -`prior` and `prior`.
     """
     views, mean = camera.views, camera.view_mean
-    other = (views[0] * mean[0] - worth * prior) / (views[0] + worth)
-    return other, (views[1] * mean[1] + worth * prior) / (views[1] + worth)
+    other = (views[0] * mean[0] - count * prior) / (views[0] + count)
+    return other, (views[1] * mean[1] + count * prior) / (views[1] + count)
+
+
+@kernel
+def worth(camera: CameraProfile, weights: Weights, highway: float) -> float:
+    """The evidence in a view's log-odds of "highway", given that the camera may be sound or may know nothing.
+
+    A hesitant model therefore counts for little, and a sure one for as much as the camera's record allows.
+    """
+    sound = math.exp(weights.camera_trust_nats + camera.earned_nats)
+    chance = 1 / (1 + math.exp(-calibrated(camera, weights, highway)))
+    return math.log((sound * chance + _GUESS) / (sound * (1 - chance) + _GUESS))
 
 
 @kernel
 def calibrated(camera: CameraProfile, weights: Weights, highway: float) -> float:
-    """What this camera's log-odds of "highway" are worth: the likelihood ratio of two normal laws."""
+    """The log-odds corrected for this camera's bias and spread: the likelihood ratio of two normal laws."""
     other, motorway = _expected_views(camera, weights.camera_prior_nats, weights.camera_prior_views)
-    views, worth = camera.views[0] + camera.views[1], 2 * weights.camera_prior_views
-    variance = (views * camera.view_variance + worth * weights.camera_prior_variance) / (views + worth)
+    views, assumed = camera.views[0] + camera.views[1], 2 * weights.camera_prior_views
+    variance = (views * camera.view_variance + assumed * weights.camera_prior_variance) / (views + assumed)
     slope = min(max(motorway - other, 0.0) / variance, _MAX_SLOPE)
     return slope * (highway - (motorway + other) / 2)
 
@@ -163,6 +179,9 @@ def learn_camera(camera: CameraProfile, costs: ViewCosts, flags: int) -> None:
     if flags & (HIGHWAY_LOOK | TUNNEL):
         return
     side, views = 1 if flags & MOTORWAY else 0, camera.views
+    chance_of_truth = 1 / (1 + math.exp(-costs.highway_mean if side else costs.highway_mean))
+    earned = camera.earned_nats + share * math.log(chance_of_truth / _GUESS)
+    camera.earned_nats = min(max(earned, _LEAST_EARNED_NATS), _MOST_EARNED_NATS)
     views[side] = min(views[side] + share, _MEMORY_VIEWS)
     miss = costs.highway_mean - camera.view_mean[side]
     camera.view_mean[side] += miss * share / views[side]

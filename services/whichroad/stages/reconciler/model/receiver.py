@@ -56,6 +56,7 @@ def forget_devices(profile: Profile, weights: Weights) -> None:
     camera = profile.camera
     camera.state, camera.digest, camera.repeats = Camera.NONE.value, 0, 0
     camera.shadow_s = camera.unchanged_s = camera.unknown_s = camera.view_variance = 0.0
+    camera.earned_nats = camera.last_highway = 0.0
     camera.unseen_s = weights.view_memory_s
     for side in range(2):
         camera.views[side] = camera.view_mean[side] = 0.0

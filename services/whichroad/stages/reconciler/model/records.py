@@ -76,6 +76,8 @@ class CameraProfile(Record, packed=True):
     views: Annotated[list[Float32], 2]
     view_mean: Annotated[list[Float32], 2]
     view_variance: Float32
+    earned_nats: Float32  # what those views have added to the log-odds that it shows the road at all
+    last_highway: Float32  # the log-odds of "highway" in the last view
 
 
 class Profile(Record, packed=True):

@@ -86,9 +86,13 @@ class Weights(Record):
     # Camera
     view_memory_s: float = 40.0  # views this far apart make their own mistakes
     view_limit_nats: float = 4.0
-    camera_prior_nats: float = 0.5  # low, so that a new camera that knows nothing does little harm
-    camera_prior_views: float = 2.0
+    # The log-odds that a new camera shows the road. They are low, as one that lies harms more than a
+    # sound one helps.
+    camera_trust_nats: float = -1.0
+    # A variance of twice the mean takes a sound camera's calibrated log-odds at their word.
+    camera_prior_nats: float = 2.0
     camera_prior_variance: float = 4.0
+    camera_prior_views: float = 6.0
 
     # Decoding
     stride_s: float = 4.0  # fixes closer than this share their error, and only add chances to go astray
