@@ -15,7 +15,6 @@ from threading import Event
 import numpy as np
 import polars as pl
 
-from benchmarks import simulated
 from benchmarks.matchers import map_file
 from benchmarks.measure import WHICHROAD, print_table
 from libdescriptor import framing
@@ -29,10 +28,10 @@ LIVE_EVERY_S = 0.5
 
 
 def history() -> list[framing.Batch]:
-    """Each vehicle drives the judge's trips in Porto every day, at a fix every 10 s. Oldest first."""
-    day = simulated.Drives("porto", 7, 15, 10).truth.filter(pl.col("scenario") == "trip")
-    day = day.with_columns(second=pl.int_range(pl.len()) * 10 + 2000 * pl.col("vehicle").rle_id())
-    day = day.filter(pl.col("second") < 80_000)
+    """Each vehicle makes the real drive in Seattle every day, at a fix a second. Oldest first."""
+    day = pl.read_csv(map_file("seattle").with_name("gps.csv")).with_columns(
+        second=pl.col("time") - pl.min("time")
+    )
     days, rows = np.divmod(np.arange(FIXES // VEHICLES), len(day))
     time_ms = (now_ms() // DAY_MS - days[-1] - 2 + days) * DAY_MS + 1000 * day["second"].to_numpy()[rows]
     columns = time_ms, day["lat"].to_numpy()[rows], day["lon"].to_numpy()[rows]
@@ -48,8 +47,8 @@ def live_delays_s(port: int, stop: Event) -> list[float]:
     delays_s = []
     with Operator(port) as api:
         while not stop.wait(LIVE_EVERY_S):
-            started_s, lat = time.monotonic(), round(41.15 + len(delays_s) * 1e-5, 5)
-            api.post("/osmand", params={"id": "live", "lat": lat, "lon": -8.61}).raise_for_status()
+            started_s, lat = time.monotonic(), round(47.6675 + len(delays_s) * 1e-5, 5)
+            api.post("/osmand", params={"id": "live", "lat": lat, "lon": -122.107}).raise_for_status()
             while [row["lat"] for row in api.rows("vehicles", vehicle="live")] != [lat]:
                 time.sleep(0.1)
             delays_s.append(time.monotonic() - started_s)
@@ -70,7 +69,7 @@ def load(site: Site, batches: list[framing.Batch]) -> None:
 
 def measure(command: list[str], batches: list[framing.Batch], *, probed: bool) -> list[object]:
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as threads:
-        with Site(Path(folder), map_file("porto"), command=command) as site:
+        with Site(Path(folder), map_file("seattle"), command=command) as site:
             cpu_s, started_s, stop = site.metric("process_cpu_seconds_total"), time.monotonic(), Event()
             delays_s = threads.submit(live_delays_s, site.port, stop) if probed else None
             try:
