@@ -41,12 +41,13 @@ def aside(vehicle, time_ms, status=Status.DUPLICATE):
 def test_the_files_hold_the_routes(tmp_path):
     write(tmp_path, span("van", (0, 2), [7], name="Ilica", speed_limit_kmh=50))
     assert (tmp_path / "fixes.csv").read_text().splitlines()[:2] == [
-        "vehicle,time,lat,lon,status,way_id,provisional_way_id,road_class,p_motorway,scene,road_lat,road_lon",
-        "van,2023-11-14T22:13:20.000Z,45,15,matched,7,,primary,0,,,",
+        "vehicle,time,lat,lon,status,way_id,provisional_way_id,road_class,p_motorway,scene,road_lat,road_lon,"
+        "offset_m,speed_mps",
+        "van,2023-11-14T22:13:20.000Z,45,15,matched,7,,primary,0,,,,,",
     ]
     assert (tmp_path / "stretches.csv").read_text().splitlines()[1] == (
         f"van,{T0},2023-11-14T22:13:20.000Z,2023-11-14T22:13:22.000Z,7,Ilica,primary,false,false,50,20,0,gps,"
-        "false,none,true"
+        "false,none,true,"
     )
     (feature,) = json.loads((tmp_path / "routes.geojson").read_text())["features"]
     assert feature["geometry"] == {"type": "LineString", "coordinates": [[15, 45], [15.00025, 45]]}
