@@ -88,8 +88,9 @@ def lines_of(routes: Routes, road_map: RoadMap, times_ms: Column, *, split_at_ga
         return
     hole_m = np.hypot(*offsets_m(places[(first + counts - 1)[rows[:-1]]], places[first[rows[1:]]]).T)
     trips = routes.spans.trip[routes.span_of_stretches()][rows]
-    silence_ms = trips - times_ms[np.maximum(np.searchsorted(times_ms, trips) - 1, 0)]
-    ends_trip = (np.diff(trips) != 0) & (silence_ms[1:] > _SILENCE_MS)
+    resumed_ms = times_ms[1:][np.diff(times_ms) > _SILENCE_MS]
+    silences_before = np.searchsorted(resumed_ms, [stretches.end_ms[rows[:-1]], trips[1:]], "right")
+    ends_trip = (np.diff(trips) != 0) & (silences_before[0] < silences_before[1])
     breaks = (np.diff(rows) > 1) | (hole_m > JOINED_M) | (ends_trip & split_at_gaps)
     for own in np.split(rows, np.flatnonzero(breaks) + 1):
         yield Line.through(
