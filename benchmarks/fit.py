@@ -35,6 +35,7 @@ NAMES = """
 GENERATIONS, PAIRS = 18, 7
 FIRST_SPREAD, LAST_SPREAD = 0.3, 0.1  # of the logarithm of each weight
 RIDGE = 0.004  # what moving one weight by a factor of e must gain in the mean logarithm of the errors
+SHRINK = 0.5  # of the way from the first guesses: a few drives decide the loss, and the full step overfits
 FLOOR_PERCENT = 0.1  # so that a case with hardly an error does not rule the fit
 
 
@@ -119,7 +120,7 @@ def fit() -> dict[str, float]:
         losses = np.array([loss(trial) for trial in trials])
         mean = shares @ trials[np.argsort(losses)[:PAIRS]] / shares.sum()
         print(f"spread {spread:.2f}: median loss {np.median(losses):.4f}", file=sys.stderr)
-    return {name: weights_at(mean)[name] for name in NAMES}
+    return {name: weights_at(SHRINK * mean)[name] for name in NAMES}
 
 
 def report() -> None:

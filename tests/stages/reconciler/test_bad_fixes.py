@@ -128,3 +128,34 @@ def test_a_matched_fix_is_near_its_road(town, rng, every_s):
     fixes = Told(town, ended(moved(track, slice(2, None, 4), rng.uniform(0, 600, len(track)), rng))).fixes
     offset_m = metres_between(fixes.lat, fixes.lon, fixes.road_lat, fixes.road_lon)
     assert offset_m[fixes.status == Status.MATCHED].max() < 200 < np.nanmax(offset_m)
+
+
+@pytest.mark.parametrize("every_s", [1, 5, 10])
+def test_of_two_devices_the_one_that_moves_is_the_vehicle(town, rng, every_s):
+    moving = drive(town, every_s)
+    depot = moved(repeating(moving, slice(None), 0), slice(None), rng.rayleigh(3, len(moving)), rng)
+    both = Observations.concat([moving, depot.with_columns(time_ms=depot.time_ms - 400)])
+    assert Told(town, ended(both[np.argsort(both.time_ms)])).metres > 0.8 * town.length_m("ABEFG")
+
+
+@pytest.mark.parametrize("repeats", [1, 2, 10])
+@pytest.mark.parametrize("silence_s", [1800, 36_000])
+def test_a_receiver_that_wakes_with_its_old_position_loses_no_gap(tmp_path, repeats, silence_s):
+    town = AsciiMap(tmp_path, "A-B           C-D", {"AB": STREET, "CD": STREET}, cell_m=(1000, 50))
+    before = town.drive("AB", noise_m=3, end=False)
+    woken_ms = before.time_ms[-1] + 1000 * (silence_s + np.arange(repeats))
+    after = town.drive("CD", noise_m=3, every_s=1, start_ms=woken_ms[-1] + 1000)
+    told = Told(
+        town, Observations.concat([before, before[[-1] * repeats].with_columns(time_ms=woken_ms), after])
+    )
+    assert told.stretches.length_m[told.stretches.evidence == Evidence.GAP].sum() == pytest.approx(
+        12_000, abs=200
+    )
+
+
+def test_a_cell_towers_position_for_minutes_on_end_moves_no_parked_vehicle(town, rng):
+    arrival = town.drive("AB", noise_m=3, end=False)
+    night = arrival[[-1] * 720].with_columns(time_ms=arrival.time_ms[-1] + 10_000 * np.arange(1, 721))
+    night, rows = moved(night, slice(None), rng.rayleigh(4, 720), rng), np.arange(720) % 120 // 30 == 2
+    night.lat[rows], night.lon[rows] = town.degrees(town.places["B"] + [780, 0])
+    assert Told(town, ended(Observations.concat([arrival, night]))).metres == pytest.approx(1500, abs=30)

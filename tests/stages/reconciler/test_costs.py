@@ -178,7 +178,7 @@ def test_standing_gains_at_its_place_of_rest_and_loses_away_from_it():
 
 
 def test_setting_off_costs_more_after_a_longer_stop():
-    costs = [standing.start_cost(source({"still_s": s}, seconds=30), W) for s in (0, 30, 36_000)]
+    costs = [standing.start_cost(source({"still_s": s}, seconds=30), leg(), W) for s in (0, 30, 36_000)]
     assert costs == pytest.approx([0, math.log(2), W.start_limit_nats])
 
 
@@ -203,12 +203,9 @@ def test_a_fix_between_its_neighbours_was_no_outlier():
 
 
 def test_a_first_fix_is_doubted_only_for_a_reason():
-    def cost(step_m, profile):
-        return outliers.first_outlier_cost(source(), leg(step_m=step_m), W, profile)
-
-    assert cost(50, Profile.new()) == cost(5000, Profile.new(has_moved=True)) == math.inf
-    assert W.outlier_nats < cost(5000, Profile.new()) < W.leap_nats
-    assert outliers.is_leap(source(chord_m=900)) and not outliers.is_leap(source(chord_m=800))
+    slow, fast = (outliers.first_outlier_cost(source(), leg(step_m=metres), W) for metres in (50, 5000))
+    assert W.outlier_nats < fast < W.leap_nats and slow == math.inf
+    assert outliers.is_leap(source(chord_m=900), 0) and not outliers.is_leap(source(chord_m=900), 5)
 
 
 @pytest.mark.parametrize(("reported_mps", "is_believed"), [(20, True), (72, False), (39, False), (10, False)])

@@ -24,8 +24,9 @@ class Cursor(Record, packed=True):
     lat: Int32
     lon: Int32
     way: Int32  # of the trip's last stretch
+    rest_ms: int  # since when the vehicle has been at much the same place
+    shuffled_m: Float32  # and how far it has moved there
     has_stopped: bool  # for long enough that the next drive is a new trip
-    shuffled_m: Float32  # how far it has moved since, without driving off
 
 
 class Piece(Record):

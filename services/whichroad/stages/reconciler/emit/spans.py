@@ -13,6 +13,7 @@ from whichroad.stages.reconciler.model.receiver import MS_PER_S
 from whichroad.stages.reconciler.model.transition import LONG_SILENCE_S, STOP_S, fits_one_drive
 from whichroad.stages.reconciler.terrain import Terrain
 
+_SAME_PLACE_M = 40.0  # GPS error can seem to move a waiting vehicle this far
 _DRIVE_OFF_M = 60.0  # a parked vehicle that moves less is still on the same trip
 
 
@@ -59,7 +60,8 @@ def emit_spans(
 
 @kernel
 def _begin_trip(cursor: Cursor, time_ms: int) -> None:
-    cursor.trip, cursor.way, cursor.has_stopped = time_ms, NO_STRETCH, False
+    cursor.trip, cursor.way = time_ms, NO_STRETCH
+    cursor.rest_ms, cursor.shuffled_m, cursor.has_stopped = max(cursor.rest_ms, time_ms), 0.0, False
 
 
 @kernel
@@ -70,20 +72,25 @@ def _is_silence(window: Window, index: int) -> bool:
 @kernel
 def _drives_off(path: Path, window: Window, cursor: Cursor, behind: int, ahead: int) -> bool:
     """Whether a leg is the first of a drive after a stop. Keeps the cursor's account of that stop."""
-    column = column_of(window, ahead)
-    move, seconds = (
-        chosen_transition(column),
-        (window.samples[ahead].time_ms - window.samples[behind].time_ms) / MS_PER_S,
-    )
-    if chosen_hypothesis(column).still_s >= STOP_S or not fits_one_drive(seconds, move.free_flow_s):
-        cursor.has_stopped, cursor.shuffled_m = True, 0.0
-    from_m = path.spots[behind].along_m
-    moved_m = path.spots[ahead].along_m - from_m
+    column, time_ms = column_of(window, ahead), window.samples[ahead].time_ms
+    from_m, seconds = path.spots[behind].along_m, (time_ms - window.samples[behind].time_ms) / MS_PER_S
+    moved_m, move = path.spots[ahead].along_m - from_m, chosen_transition(column)
+    cursor.shuffled_m += moved_m
+    if cursor.shuffled_m > _SAME_PLACE_M and not cursor.has_stopped:
+        cursor.rest_ms, cursor.shuffled_m = time_ms, 0.0
+    has_waited = time_ms - cursor.rest_ms >= MS_PER_S * STOP_S and not cursor.has_stopped
+    if (
+        has_waited
+        or chosen_hypothesis(column).still_s >= STOP_S
+        or not fits_one_drive(seconds, move.free_flow_s)
+    ):
+        cursor.has_stopped, cursor.shuffled_m = True, moved_m
     if not cursor.has_stopped or move.kind == STAND or moved_m < LEAST_PART_M:
         return False
-    cursor.has_stopped = cursor.shuffled_m + path.spots[path.last_placed].along_m - from_m < _DRIVE_OFF_M
-    cursor.shuffled_m += moved_m
-    return not cursor.has_stopped
+    if cursor.shuffled_m + path.spots[path.last_placed].along_m - path.spots[ahead].along_m < _DRIVE_OFF_M:
+        return False
+    cursor.has_stopped, cursor.rest_ms, cursor.shuffled_m = False, time_ms, 0.0
+    return True
 
 
 @kernel

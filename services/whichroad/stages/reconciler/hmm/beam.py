@@ -35,7 +35,7 @@ _HOPELESS_NATS = 1e3
 def clear_proposals(expansion: Expansion) -> None:
     """Call it once the candidates are found."""
     proposals = expansion.proposals
-    proposals.count = proposals.slot_count = 0
+    proposals.count, proposals.slot_count, proposals.spared_slot = 0, 0, -1
     proposals.best = proposals.best_held = proposals.best_gps = math.inf
     _open_slots(proposals, FIRST_ROAD_SLOT + 2 * expansion.candidates.count)
 
@@ -80,7 +80,8 @@ def propose(
 ) -> None:
     """Proposes a transition from the source to `expansion.trial`, which takes slot `number` if it is best."""
     proposals, source = expansion.proposals, expansion.source
-    if cost + (_HOLDING_NATS if kind == HOLD else 0.0) > allowance(expansion, weights):
+    is_too_dear = cost + (_HOLDING_NATS if kind == HOLD else 0.0) > allowance(expansion, weights)
+    if is_too_dear and number != proposals.spared_slot:
         return
     slot = proposals.slots[number]
     rival = slot.hypothesis
@@ -141,7 +142,7 @@ def _rank_slots(proposals: Proposals, weights: Weights) -> int:
             continue
         best = min(proposals.best - _HOLDING_NATS, proposals.best_held) if new.held_s else proposals.best
         sway = _CAMERA_SWAY_NATS if new.gps_cost < proposals.best_gps + 1 else 0.0
-        if new.cost > best + weights.beam_nats + sway:
+        if new.cost > best + weights.beam_nats + sway and number != proposals.spared_slot:
             continue
         at = count
         while at and _precedes(new, slots[ranked[at - 1]].hypothesis):

@@ -163,6 +163,7 @@ FIRST_ROAD_SLOT = 1
 class Proposals(Record):
     count: int
     slot_count: int
+    spared_slot: int  # one that is not pruned, or -1
     best: float  # the least cost of a path that believes the fix
     best_held: float  # and of one that does not
     best_gps: float  # of either, with no camera

@@ -66,7 +66,7 @@ def propose_start(terrain: Terrain, expansion: Expansion, weights: Weights, prof
     _locate_source(expansion, weights, profile, False)
     _find_roads(terrain, expansion)
     _set_off(expansion, 0.0)
-    _propose_anywhere(terrain.edges, expansion, weights, RESTART, weights.leave_nats, 0.0)
+    _propose_afresh(terrain.edges, expansion, weights, RESTART, 0.0)
 
 
 @kernel
@@ -75,44 +75,75 @@ def propose_transitions(
 ) -> None:
     """Fills `expansion.proposals`. `profile` is as it was before the fix, and `expansion.leg` is set."""
     source, leg = expansion.source, expansion.leg
-    standing = -1
+    standing = _best_standing(before) if profile.has_moved else -1
+    stood_s = before.hypotheses[standing].still_s if standing >= 0 else 0.0
     for index in range(before.count):
-        source.index, source.hypothesis = index, before.hypotheses[index]
-        old, source.entry_nats = source.hypothesis, 0.0
+        source.index, source.hypothesis, source.entry_nats = index, before.hypotheses[index], 0.0
         if index and allowance(expansion, weights) < -weights.stand_gain_nats:
             break
-        if not profile.fixes:  # the devices have been forgotten
-            old.variance = profile.variance
         _locate_source(expansion, weights, profile, False)
         if not index:
             _find_roads(terrain, expansion)
-        if standing < 0 and old.still_s:
-            standing = index
-
         hindsight = source.entry_nats = hindsight_cost(source, leg, weights)
         if may_stand(source, leg):
             _propose_staying(terrain.edges, expansion, weights, before, STAND)
-        _set_off(expansion, hindsight + start_cost(source, weights))
-        _propose_moves(terrain, expansion, weights, index == 0)
+        _set_off(expansion, hindsight + start_cost(source, leg, weights))
+        if not is_leap(source, 0.0):
+            _propose_moves(terrain, expansion, weights, index == 0)
+        elif not index and is_leap(source, stood_s):  # or else a thaw explains it, and books the distance
+            _propose_afresh(terrain.edges, expansion, weights, LEAP, weights.leap_nats)
         if index < _HOLDING_SOURCES:
             source.entry_nats = hindsight
             _propose_staying(terrain.edges, expansion, weights, before, HOLD)
-        if not index:
-            stale = first_outlier_cost(source, leg, weights, profile)
-            if stale < math.inf:
-                _set_off(expansion, 0.0)
-                _propose_anywhere(
-                    terrain.edges, expansion, weights, RESTART, stale + weights.leave_nats, stale
-                )
+        if not index and not profile.has_moved:
+            _set_off(expansion, 0.0)
+            _propose_afresh(
+                terrain.edges, expansion, weights, RESTART, first_outlier_cost(source, leg, weights)
+            )
+    if standing >= 0:
+        _propose_thaw(terrain, expansion, weights, before, profile, standing)
+    if before.hypotheses[0].held_s:
+        _propose_dissent(terrain.edges, expansion, weights, before, profile)
 
-    # Where setting off explains the fix badly, the vehicle may never have stopped.
-    if standing >= 0 and profile.has_moved:
-        source.index, source.hypothesis = standing, before.hypotheses[standing]
-        thawing = thaw_cost(profile, weights)
-        if expansion.proposals.best > source.hypothesis.cost + thawing:
-            _locate_source(expansion, weights, profile, True)
-            _set_off(expansion, thawing)
+
+@kernel
+def _best_standing(beam: Beam) -> int:
+    for index in range(beam.count):
+        if beam.hypotheses[index].still_s:
+            return index
+    return -1
+
+
+@kernel
+def _propose_thaw(
+    terrain: Terrain, expansion: Expansion, weights: Weights, before: Beam, profile: Profile, standing: int
+) -> None:
+    """Where setting off explains the fix badly, the vehicle may never have stopped."""
+    source, thawing = expansion.source, thaw_cost(profile, weights)
+    source.index, source.hypothesis = standing, before.hypotheses[standing]
+    if expansion.proposals.best > source.hypothesis.cost + thawing:
+        _locate_source(expansion, weights, profile, True)
+        _set_off(expansion, thawing)
+        if not is_leap(source, 0.0):
             _propose_moves(terrain, expansion, weights, True)
+
+
+@kernel
+def _propose_dissent(
+    edges: Rows, expansion: Expansion, weights: Weights, before: Beam, profile: Profile
+) -> None:
+    """The best path doubted the last fix, so the best that believed it may doubt this one, whatever it costs.
+
+    Where two sources of fixes alternate, each is thereby followed until one of them has proved the better.
+    """
+    source = expansion.source
+    for index in range(before.count):
+        if not before.hypotheses[index].held_s:
+            source.index, source.hypothesis, source.entry_nats = index, before.hypotheses[index], 0.0
+            _locate_source(expansion, weights, profile, False)
+            expansion.proposals.spared_slot = staying_slot(expansion, before, HOLD)
+            _propose_staying(edges, expansion, weights, before, HOLD)
+            return
 
 
 @kernel
@@ -120,6 +151,8 @@ def _locate_source(expansion: Expansion, weights: Weights, profile: Profile, is_
     """Fills `expansion.source` from its hypothesis."""
     leg, source = expansion.leg, expansion.source
     old = source.hypothesis
+    if not profile.fixes:  # the devices have been forgotten
+        old.variance = profile.variance
     source.seconds = leg.seconds + old.held_s + (old.still_s if is_thawed else 0.0)
     source.is_thawed, source.is_gap = is_thawed, is_thawed or old.has_ended or is_gap(profile, source.seconds)
     source.east_m, source.north_m = (
@@ -173,11 +206,6 @@ def _propose_moves(terrain: Terrain, expansion: Expansion, weights: Weights, may
     """Along the roads, and off them. Leaving costs every source the same, so only the best `may_leave`."""
     source = expansion.source
     is_on_road = source.hypothesis.edge != OFF_ROAD
-    if is_leap(source):
-        if may_leave:
-            leaping = weights.leap_nats
-            _propose_anywhere(terrain.edges, expansion, weights, LEAP, leaping + weights.leave_nats, leaping)
-        return
     if is_on_road and expansion.candidates.count:
         propose_routes(terrain, expansion, weights)
     if may_leave or not is_on_road:
@@ -187,6 +215,13 @@ def _propose_moves(terrain: Terrain, expansion: Expansion, weights: Weights, may
         else:  # the fix is paid for by its emission on the road
             on_road = off_road + weights.leave_nats - expansion.leg.evidence * weights.off_road_fix_nats
         _propose_anywhere(terrain.edges, expansion, weights, CROSS, off_road, on_road)
+
+
+@kernel
+def _propose_afresh(edges: Rows, expansion: Expansion, weights: Weights, kind: int, nats: float) -> None:
+    """By a move that adds no distance."""
+    if nats < math.inf:
+        _propose_anywhere(edges, expansion, weights, kind, nats + weights.leave_nats, nats)
 
 
 @kernel

@@ -7,7 +7,7 @@ leap that adds no distance. Later fixes decide between them, so the evidence on 
 import math
 
 from whichroad.stages.reconciler.compiled import kernel
-from whichroad.stages.reconciler.model.records import Hypothesis, Leg, Profile, Sample, Source
+from whichroad.stages.reconciler.model.records import Hypothesis, Leg, Sample, Source
 from whichroad.stages.reconciler.model.standing import PARKED_S
 from whichroad.stages.reconciler.model.transition import FASTEST_MPS, half_minutes, minutes, unrouted_cost
 from whichroad.stages.reconciler.model.weights import Weights
@@ -19,7 +19,8 @@ _SUSPICION_KEPT = 0.85  # at each believed fix
 _CRUISE_MPS = 30.0
 _BRISK_MPS = 15.0  # a first move that is slower gives no reason to doubt the first fix
 _ON_THE_WAY = 1.06  # the most that a visit to a fix between two others lengthens the line
-_STALE_S = 600.0  # each fix costs a nat more for so long that none has been believed
+_STALE_S = 600.0  # each minute costs a nat more for so long that no fix has been believed
+_ERRAND_S = 300.0  # in legs this long, a lone fix elsewhere may well be a call that was made
 _APART_M = 25.0  # nearer to a neighbour, a fix may be that one with noise
 _LEAP_M = 50.0
 _SLACKS = 4.0
@@ -46,9 +47,9 @@ def outlier_cost(source: Source, leg: Leg, weights: Weights) -> float:
     sparse track would be cheaper than the turns of the route to it.
     """
     old = source.hypothesis
-    stale_nats = old.held_s / _STALE_S
+    stale_nats = minutes(leg.seconds) * old.held_s / _STALE_S
     if leg.digest == old.outlier_digest:
-        return weights.echo_nats + stale_nats
+        return stale_nats + (0.0 if leg.is_repeat else weights.echo_nats)
     if old.still_s >= PARKED_S:
         cost = weights.outlier_nats * (1 - weights.parked_relief)
     else:
@@ -57,7 +58,9 @@ def outlier_cost(source: Source, leg: Leg, weights: Weights) -> float:
     cost += stale_nats + weights.off_road_nats * minutes(
         old.held_s
     )  # faults are brief; missing roads are not
-    return cost + unrouted_cost(weights, min(source.chord_m, leg.step_m, _CRUISE_MPS * leg.seconds))
+    drivable_m = min(source.chord_m, leg.step_m, _CRUISE_MPS * leg.seconds)
+    there_and_back = 1 + min(leg.seconds / _ERRAND_S, 1.0)
+    return cost + there_and_back * unrouted_cost(weights, drivable_m)
 
 
 @kernel
@@ -77,9 +80,9 @@ def hindsight_cost(source: Source, leg: Leg, weights: Weights) -> float:
 
 
 @kernel
-def first_outlier_cost(source: Source, leg: Leg, weights: Weights, profile: Profile) -> float:
+def first_outlier_cost(source: Source, leg: Leg, weights: Weights) -> float:
     """Of the first position having been stale, so that the route starts here; infinite if it was not."""
-    if profile.has_moved or leg.step_m <= _BRISK_MPS * leg.seconds:
+    if leg.step_m <= _BRISK_MPS * leg.seconds:
         return math.inf
     return outlier_cost(source, leg, weights)
 
@@ -94,7 +97,7 @@ def last_outlier_cost(last: Hypothesis, weights: Weights, fix: Sample) -> float:
 
 
 @kernel
-def is_leap(source: Source) -> bool:
-    """Whether no drive joins the source to the fix: it is too far for the time, or forgotten."""
-    reach_m = FASTEST_MPS * source.seconds + _LEAP_M + _SLACKS * source.slack_m
+def is_leap(source: Source, stood_s: float) -> bool:
+    """Whether no drive joins the source to the fix, even with `stood_s` more: it is too far, or forgotten."""
+    reach_m = FASTEST_MPS * (source.seconds + stood_s) + _LEAP_M + _SLACKS * source.slack_m
     return source.chord_m > reach_m or source.seconds > MEMORY_S

@@ -38,13 +38,15 @@ def standing_cost(new: Hypothesis, source: Source, leg: Leg, weights: Weights) -
     old = source.hypothesis
     rest_lat, rest_lon = (old.rest_lat, old.rest_lon) if old.still_s else (old.lat, old.lon)
     new.rest_lat, new.rest_lon, new.still_s = rest_lat, rest_lon, old.still_s + source.seconds
+    stop = 0.0 if old.still_s else weights.stop_nats
+    if leg.is_repeat and not old.held_s:
+        return stop  # it is the same measurement again
     # A short stand may be part of a crawl, so it neither gains much nor excuses being off the roads.
     parked = min(new.still_s / PARKED_S, 1.0)
     off_road = weights.off_road_fix_nats / 2 if old.edge == OFF_ROAD else 0.0
-    cost = leg.evidence * ((1 - parked) * off_road - parked * weights.stand_gain_nats)
-    cost += 0.0 if old.still_s else weights.stop_nats
-    if leg.is_repeat and not old.held_s:
-        return cost  # it is the same measurement again
+    # Between outliers it loses instead: of two devices under one name, the one that moves is the vehicle.
+    gain = -weights.stand_gain_nats if old.held_s else parked * weights.stand_gain_nats
+    cost = stop + leg.evidence * ((1 - parked) * off_road - gain)
 
     east_m, north_m = (leg.lon - rest_lon) * leg.east_scale, (leg.lat - rest_lat) * leg.north_scale
     away_m2 = east_m**2 + north_m**2
@@ -69,12 +71,13 @@ def standing_cost(new: Hypothesis, source: Source, leg: Leg, weights: Weights) -
 
 
 @kernel
-def start_cost(source: Source, weights: Weights) -> float:
-    """The longer a vehicle has stood, the less likely it is to set off in any one leg."""
-    if not source.hypothesis.still_s:
-        return 0.0
-    legs = source.hypothesis.still_s / max(source.seconds, _SHORTEST_WAIT_S)
-    return min(math.log(1 + legs), weights.start_limit_nats)
+def start_cost(source: Source, leg: Leg, weights: Weights) -> float:
+    """Of moving. The longer a vehicle has stood, the less likely it is to set off in any one leg."""
+    cost = weights.stand_gain_nats if leg.is_repeat else 0.0
+    if source.hypothesis.still_s:
+        legs = source.hypothesis.still_s / max(source.seconds, _SHORTEST_WAIT_S)
+        cost += min(math.log(1 + legs), weights.start_limit_nats)
+    return cost
 
 
 @kernel

@@ -162,7 +162,11 @@ def route_cost(
 def off_road_cost(source: Source, leg: Leg, weights: Weights) -> float:
     """Of a straight line to the fix: more than it would cost along the slowest road."""
     cost = leg.evidence * weights.off_road_fix_nats + weights.off_road_nats * half_minutes(leg.seconds)
-    return cost + unrouted_cost(weights, source.chord_m) + racing_cost(source, source.chord_m)
+    # After a thaw the line stands in for a leap, so it must not cost much more than one.
+    unrouted = min(
+        unrouted_cost(weights, source.chord_m), weights.leap_nats if source.is_thawed else math.inf
+    )
+    return cost + unrouted + racing_cost(source, source.chord_m)
 
 
 @kernel

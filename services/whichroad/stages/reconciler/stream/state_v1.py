@@ -96,7 +96,7 @@ def _vehicle(old: Column, cursor: Column, samples: Column) -> Column:
         old["settled_ms"] - 1,
     )
     new["cursor"]["trip"] = cursor["trip"] if cursor["under_way"] or is_anchored else NO_TRIP
-    new["cursor"]["is_emitted"] = is_anchored
+    new["cursor"]["is_emitted"], new["cursor"]["rest_ms"] = is_anchored, samples["time_ms"].max(initial=0)
     new["cursor"]["way"] = NO_STRETCH if cursor["way"] == _NO_STRETCH else OFF_ROAD
     return new
 
