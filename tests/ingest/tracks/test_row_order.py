@@ -45,6 +45,13 @@ def test_a_coarse_clock_gives_the_true_times_back(step_ms, tick_ms, newest_first
     assert northwards(T_MS + true_ms // tick_ms * tick_ms, true_ms * 0.025).tolist() == list(T_MS + true_ms)
 
 
+@pytest.mark.parametrize("missing_s", [range(60, 87), range(70, 97), range(45, 72)])
+def test_fixes_missing_under_a_coarse_clock_leave_time_to_drive_the_hole(missing_s):
+    true_s = np.setdiff1d(np.arange(240), missing_s)
+    own_ms = northwards(T_MS + true_s // 60 * 60_000, true_s * 30.0)
+    assert (np.diff(true_s * 30.0) / np.diff(own_ms / 1000)).max() < 60
+
+
 def test_rows_that_came_twice_still_share_their_times():
     true_ms = np.tile(np.arange(0, 180_000, 5000), 2)
     assert northwards(true_ms // 60_000 * 60_000, true_ms * 0.02).tolist() == list(true_ms)

@@ -15,6 +15,7 @@ from whichroad.messages.table import Column
 _COARSEST_TICK_MS = 15 * 60_000  # spreading over a longer one would turn a drive into a crawl
 _MOVING_M = 30.0  # less than this from one time to the next may be noise, which has no order
 _LEAST_SHARE = 0.2  # of the way to the next time; a second receiver in the same vehicle covers less
+_HOLE_MPS = 35.0
 _LONG_RUN = 4  # so many fixes at one time are no glitch, and may well bend or turn back
 
 
@@ -99,9 +100,18 @@ def _over_the_tick(runs: _Runs, places: Column) -> tuple[Column, Column]:
     tick_ms = runs.to_next_ms[runs.followed].min() if len(runs.followed) else 0
     step_ms = (tick_ms / runs.count)[runs.of_row]
     rank = np.arange(len(places)) - runs.first[runs.of_row]
-    too_fast = (rank > 0) & (np.append(0, steps_m(places)) > FASTEST_MPS * step_ms / 1000)
-    fits = 2 * np.add.reduceat(too_fast, runs.first, dtype=np.int64) <= runs.count - 1
-    return (rank * step_ms * fits[runs.of_row]).astype(np.int64), fits
+    metres = np.append(0, steps_m(places))
+    too_fast = metres > FASTEST_MPS * step_ms / 1000
+    fits = 2 * np.add.reduceat(too_fast & (rank > 0), runs.first, dtype=np.int64) <= runs.count - 1
+
+    # One such step, where an outlier would make two, is where fixes are missing. It gets the time to drive it.
+    is_hole = too_fast & (np.add.reduceat(too_fast, runs.first, dtype=np.int64) == 1)[runs.of_row]
+    is_hole &= (metres < _HOLE_MPS * (tick_ms - step_ms) / 1000) & (runs.count >= _LONG_RUN)[runs.of_row]
+    hole_ms = 1000 * metres * is_hole / _HOLE_MPS
+    missed_ms = np.cumsum(hole_ms)
+    missed_ms -= (missed_ms - hole_ms)[runs.first][runs.of_row]
+    step_ms = ((tick_ms - missed_ms[runs.last]) / runs.count)[runs.of_row]
+    return ((rank * step_ms + missed_ms) * fits[runs.of_row]).astype(np.int64), fits
 
 
 def _by_distance(metres: Column, to_next_ms: float) -> Column:
