@@ -13,7 +13,7 @@ from whichroad.stages.reconciler.model.receiver import MS_PER_S
 from whichroad.stages.reconciler.model.transition import LONG_SILENCE_S, STOP_S, fits_one_drive
 from whichroad.stages.reconciler.terrain import Terrain
 
-_SAME_PLACE_M = 40.0  # GPS error can seem to move a waiting vehicle this far
+_SAME_PLACE_M = 30.0  # GPS error can seem to move a waiting vehicle this far
 _DRIVE_OFF_M = 60.0  # a parked vehicle that moves less is still on the same trip
 
 

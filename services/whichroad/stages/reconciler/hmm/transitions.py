@@ -33,6 +33,7 @@ from whichroad.stages.reconciler.model.receiver import is_gap
 from whichroad.stages.reconciler.model.records import OFF_ROAD, PACE_STEP, Hypothesis, Leg, Profile
 from whichroad.stages.reconciler.model.standing import (
     PARKED_S,
+    idle_time_s,
     may_stand,
     standing_cost,
     start_cost,
@@ -59,7 +60,7 @@ def propose_start(terrain: Terrain, expansion: Expansion, weights: Weights, prof
     source = expansion.source
     old = source.hypothesis
     _leave_roads(old, expansion.leg)
-    old.cost = old.gps_cost = old.still_s = old.held_s = old.suspicion = 0.0
+    old.cost = old.gps_cost = old.still_s = old.idle_s = old.held_s = old.suspicion = 0.0
     old.variance, old.pace, old.outlier_digest = profile.variance, round(FIRST_PACE / PACE_STEP), 0
     old.rest_lat = old.rest_lon = 0
     source.index = 0
@@ -75,8 +76,8 @@ def propose_transitions(
 ) -> None:
     """Fills `expansion.proposals`. `profile` is as it was before the fix, and `expansion.leg` is set."""
     source, leg = expansion.source, expansion.leg
-    standing = _best_standing(before) if profile.has_moved else -1
-    stood_s = before.hypotheses[standing].still_s if standing >= 0 else 0.0
+    idle = _best_idle(before) if profile.has_moved else -1
+    idle_s = before.hypotheses[idle].idle_s if idle >= 0 else 0.0
     for index in range(before.count):
         source.index, source.hypothesis, source.entry_nats = index, before.hypotheses[index], 0.0
         if index and allowance(expansion, weights) < -weights.stand_gain_nats:
@@ -90,7 +91,7 @@ def propose_transitions(
         _set_off(expansion, hindsight + start_cost(source, leg, weights))
         if not is_leap(source, 0.0):
             _propose_moves(terrain, expansion, weights, index == 0)
-        elif not index and is_leap(source, stood_s):  # or else a thaw explains it, and books the distance
+        elif not index and is_leap(source, idle_s):  # or else a thaw explains it, and books the distance
             _propose_afresh(terrain.edges, expansion, weights, LEAP, weights.leap_nats)
         if index < _HOLDING_SOURCES:
             source.entry_nats = hindsight
@@ -100,27 +101,27 @@ def propose_transitions(
             _propose_afresh(
                 terrain.edges, expansion, weights, RESTART, first_outlier_cost(source, leg, weights)
             )
-    if standing >= 0:
-        _propose_thaw(terrain, expansion, weights, before, profile, standing)
+    if idle >= 0:
+        _propose_thaw(terrain, expansion, weights, before, profile, idle)
     if before.hypotheses[0].held_s:
         _propose_dissent(terrain.edges, expansion, weights, before, profile)
 
 
 @kernel
-def _best_standing(beam: Beam) -> int:
+def _best_idle(beam: Beam) -> int:
     for index in range(beam.count):
-        if beam.hypotheses[index].still_s:
+        if beam.hypotheses[index].idle_s:
             return index
     return -1
 
 
 @kernel
 def _propose_thaw(
-    terrain: Terrain, expansion: Expansion, weights: Weights, before: Beam, profile: Profile, standing: int
+    terrain: Terrain, expansion: Expansion, weights: Weights, before: Beam, profile: Profile, idle: int
 ) -> None:
     """Where setting off explains the fix badly, the vehicle may never have stopped."""
     source, thawing = expansion.source, thaw_cost(profile, weights)
-    source.index, source.hypothesis = standing, before.hypotheses[standing]
+    source.index, source.hypothesis = idle, before.hypotheses[idle]
     if expansion.proposals.best > source.hypothesis.cost + thawing:
         _locate_source(expansion, weights, profile, True)
         _set_off(expansion, thawing)
@@ -153,7 +154,7 @@ def _locate_source(expansion: Expansion, weights: Weights, profile: Profile, is_
     old = source.hypothesis
     if not profile.fixes:  # the devices have been forgotten
         old.variance = profile.variance
-    source.seconds = leg.seconds + old.held_s + (old.still_s if is_thawed else 0.0)
+    source.seconds = leg.seconds + old.held_s + (old.idle_s if is_thawed else 0.0)
     source.is_thawed, source.is_gap = is_thawed, is_thawed or old.has_ended or is_gap(profile, source.seconds)
     source.east_m, source.north_m = (
         (old.lon - leg.lon) * leg.east_scale,
@@ -198,7 +199,7 @@ def _set_off(expansion: Expansion, entry_nats: float) -> None:
     """Readies the source and the trial for the transitions that move."""
     expansion.source.entry_nats, expansion.trial = entry_nats, expansion.source.hypothesis
     believe(expansion.trial, expansion.source.hypothesis)
-    expansion.trial.still_s = 0.0
+    expansion.trial.still_s, expansion.trial.idle_s = 0.0, idle_time_s(expansion.source, expansion.leg)
 
 
 @kernel

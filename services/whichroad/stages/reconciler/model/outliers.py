@@ -8,7 +8,7 @@ import math
 
 from whichroad.stages.reconciler.compiled import kernel
 from whichroad.stages.reconciler.model.records import Hypothesis, Leg, Sample, Source
-from whichroad.stages.reconciler.model.standing import PARKED_S
+from whichroad.stages.reconciler.model.standing import APART_M, PARKED_S
 from whichroad.stages.reconciler.model.transition import FASTEST_MPS, half_minutes, minutes, unrouted_cost
 from whichroad.stages.reconciler.model.weights import Weights
 from whichroad.stages.reconciler.terrain import distance_m
@@ -21,7 +21,7 @@ _BRISK_MPS = 15.0  # a first move that is slower gives no reason to doubt the fi
 _ON_THE_WAY = 1.06  # the most that a visit to a fix between two others lengthens the line
 _STALE_S = 600.0  # each minute costs a nat more for so long that no fix has been believed
 _ERRAND_S = 300.0  # in legs this long, a lone fix elsewhere may well be a call that was made
-_APART_M = 25.0  # nearer to a neighbour, a fix may be that one with noise
+_MAX_SUSPICION = 3.0
 _LEAP_M = 50.0
 _SLACKS = 4.0
 
@@ -36,7 +36,9 @@ def believe(new: Hypothesis, old: Hypothesis) -> None:
 @kernel
 def hold(new: Hypothesis, source: Source, leg: Leg) -> None:
     """Updates `new`, a copy of the source, to take the new fix for an outlier."""
-    new.held_s, new.suspicion, new.outlier_digest = source.seconds, 1.0, leg.digest
+    if not new.held_s:
+        new.suspicion = min(new.suspicion + 1, _MAX_SUSPICION)
+    new.held_s, new.outlier_digest = source.seconds, leg.digest
 
 
 @kernel
@@ -54,7 +56,7 @@ def outlier_cost(source: Source, leg: Leg, weights: Weights) -> float:
         cost = weights.outlier_nats * (1 - weights.parked_relief)
     else:
         cost = weights.outlier_nats + weights.off_road_nats * minutes(leg.seconds)
-    cost *= 1 - weights.outlier_relief * old.suspicion
+    cost *= 1 - weights.outlier_relief * min(old.suspicion, 1.0)
     cost += stale_nats + weights.off_road_nats * minutes(
         old.held_s
     )  # faults are brief; missing roads are not
@@ -65,11 +67,17 @@ def outlier_cost(source: Source, leg: Leg, weights: Weights) -> float:
 
 @kernel
 def hindsight_cost(source: Source, leg: Leg, weights: Weights) -> float:
-    """Of having called the last fix an outlier, if it turns out to lie on the way to this one."""
+    """Of having called the last fix an outlier, in the light of this one.
+
+    It may turn out to lie on the way here. Or the vehicle may be staying put among one outlier after another:
+    of two devices under one name, the one that moves is the vehicle.
+    """
     if not source.hypothesis.held_s:
         return 0.0
+    if source.chord_m < APART_M and not leg.is_repeat:
+        return weights.stay_put_nats * max(source.hypothesis.suspicion - 2, 0.0)
     to_last_m = math.hypot(leg.previous_east_m - source.east_m, leg.previous_north_m - source.north_m)
-    is_apart = min(to_last_m, leg.step_m) > _APART_M
+    is_apart = min(to_last_m, leg.step_m) > APART_M
     is_between = to_last_m + leg.step_m < _ON_THE_WAY * source.chord_m
     is_in_reach = (
         to_last_m < FASTEST_MPS * source.hypothesis.held_s and leg.step_m < FASTEST_MPS * leg.seconds
@@ -97,7 +105,7 @@ def last_outlier_cost(last: Hypothesis, weights: Weights, fix: Sample) -> float:
 
 
 @kernel
-def is_leap(source: Source, stood_s: float) -> bool:
-    """Whether no drive joins the source to the fix, even with `stood_s` more: it is too far, or forgotten."""
-    reach_m = FASTEST_MPS * (source.seconds + stood_s) + _LEAP_M + _SLACKS * source.slack_m
+def is_leap(source: Source, idle_s: float) -> bool:
+    """Whether no drive joins the source to the fix, even with `idle_s` more: it is too far, or forgotten."""
+    reach_m = FASTEST_MPS * (source.seconds + idle_s) + _LEAP_M + _SLACKS * source.slack_m
     return source.chord_m > reach_m or source.seconds > MEMORY_S

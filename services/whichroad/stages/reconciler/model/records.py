@@ -56,10 +56,11 @@ class Hypothesis(Record, packed=True):
     doubt_north: Int8
     pace: UInt8  # free-flow time over the time taken, smoothed, in PACE_STEP
     still_s: Float32  # how long it has stood; 0 while it moves
+    idle_s: Float32  # how long it has stood or crept, which is how long its receiver may have been frozen
     rest_lat: Int32  # the mean of the fixes while it stands
     rest_lon: Int32
     held_s: Float32  # the age of the position, where later fixes were taken for outliers
-    suspicion: Float32  # 1 just after an outlier, and fading with each believed fix
+    suspicion: Float32  # rises by 1 with each run of outliers, and fades with each believed fix
     outlier_digest: Int32  # of the last outlier's position
     has_ended: bool  # an end marker came after the last believed fix
 
@@ -150,7 +151,7 @@ class Source(Record):
     slack_m: float  # how far GPS error may seem to move it along its road
     detour_m: float  # the detour that costs one nat
     entry_nats: float  # paid by every transition from it
-    is_thawed: bool  # its standing is taken for a frozen receiver, so `seconds` includes it
+    is_thawed: bool  # its idling is taken for a frozen receiver, so `seconds` includes it
     is_gap: bool  # fixes are missing between it and the new one
 
 

@@ -13,6 +13,7 @@ from whichroad.stages.reconciler.model.receiver import MOVING_MPS
 from whichroad.stages.reconciler.model.records import OFF_ROAD, Hypothesis, Leg, Profile, Source
 from whichroad.stages.reconciler.model.weights import Weights
 
+APART_M = 25.0  # two fixes that are nearer may be one place with noise
 PARKED_S = 75.0  # longer than a red light
 
 # Further from its position, a fix is a move or an outlier.
@@ -38,15 +39,14 @@ def standing_cost(new: Hypothesis, source: Source, leg: Leg, weights: Weights) -
     old = source.hypothesis
     rest_lat, rest_lon = (old.rest_lat, old.rest_lon) if old.still_s else (old.lat, old.lon)
     new.rest_lat, new.rest_lon, new.still_s = rest_lat, rest_lon, old.still_s + source.seconds
+    new.idle_s = old.idle_s + source.seconds
     stop = 0.0 if old.still_s else weights.stop_nats
     if leg.is_repeat and not old.held_s:
         return stop  # it is the same measurement again
     # A short stand may be part of a crawl, so it neither gains much nor excuses being off the roads.
     parked = min(new.still_s / PARKED_S, 1.0)
     off_road = weights.off_road_fix_nats / 2 if old.edge == OFF_ROAD else 0.0
-    # Between outliers it loses instead: of two devices under one name, the one that moves is the vehicle.
-    gain = -weights.stand_gain_nats if old.held_s else parked * weights.stand_gain_nats
-    cost = stop + leg.evidence * ((1 - parked) * off_road - gain)
+    cost = stop + leg.evidence * ((1 - parked) * off_road - parked * weights.stand_gain_nats)
 
     east_m, north_m = (leg.lon - rest_lon) * leg.east_scale, (leg.lat - rest_lat) * leg.north_scale
     away_m2 = east_m**2 + north_m**2
@@ -68,6 +68,13 @@ def standing_cost(new: Hypothesis, source: Source, leg: Leg, weights: Weights) -
     # The noise may grow only slowly, or driving away would pass for more and more of it.
     new.variance = learn_variance(leg, weights, old.variance, min(squared_m2 / 2, 2 * old.variance))
     return cost
+
+
+@kernel
+def idle_time_s(source: Source, leg: Leg) -> float:
+    """`idle_s` after a leg on the move. Noise can keep a frozen receiver from seeming to stand."""
+    is_idle = min(source.chord_m, leg.step_m) < APART_M and not source.is_thawed
+    return source.hypothesis.idle_s + source.seconds if is_idle else 0.0
 
 
 @kernel

@@ -81,6 +81,7 @@ class Weights(Record):
     parked_relief: float = 0.3  # and that which is let off for a parked vehicle
     echo_nats: float = 1.0  # for an outlier at exactly the position of the last
     on_the_way_nats: float = 9.0  # for an outlier that lies between its neighbours
+    stay_put_nats: float = 5.0  # for not moving while every other fix is an outlier
     leap_nats: float = 18.0  # for believing both ends of a move that no vehicle could make
 
     # Camera
