@@ -15,7 +15,7 @@ A----------------------------------------B
 C----------------------------------------D
 """
 # Shifts at which GPS alone takes that road. Trips seldom start on a motorway, so the balance lies north.
-NORTH, SOUTH = (0, 5), (0, 2)
+NORTH, SOUTH = (0, 4), (0, 2)
 FAST_STREET = STREET | {"maxspeed": "90"}
 
 
@@ -94,7 +94,7 @@ def test_a_tunnel_exit_says_where_the_vehicle_has_been(tmp_path):
 
 def test_a_toll_booth_puts_the_vehicle_on_the_toll_road(tmp_path):
     town = fork(tmp_path, {}, {"toll": "yes"}, nodes={"F": {"barrier": "toll_booth"}})
-    track = town.drive("ABEFCD", every_s=10, shift_m=(0, 20), end=False)
+    track = town.drive("ABEFCD", every_s=10, shift_m=(0, 16), end=False)
     at_booth = np.flatnonzero(~between(town, track, "A", "F"))[1]
     assert Told(town, ended(track)).ways == ["AB", "BC", "CD"]
     assert Told(town, ended(seeing(track, "toll_booth", [at_booth], nats=6))).ways == ["AB", "BEFC", "CD"]

@@ -104,7 +104,7 @@ def _over_the_tick(runs: _Runs, places: Column) -> tuple[Column, Column]:
     too_fast = metres > FASTEST_MPS * step_ms / 1000
     fits = 2 * np.add.reduceat(too_fast & (rank > 0), runs.first, dtype=np.int64) <= runs.count - 1
 
-    # One such step, where an outlier would make two, is where fixes are missing. It gets the time to drive it.
+    # One such step, where an outlier would make two, is where fixes are missing. It gets time to be driven.
     is_hole = too_fast & (np.add.reduceat(too_fast, runs.first, dtype=np.int64) == 1)[runs.of_row]
     is_hole &= (metres < _HOLE_MPS * (tick_ms - step_ms) / 1000) & (runs.count >= _LONG_RUN)[runs.of_row]
     hole_ms = 1000 * metres * is_hole / _HOLE_MPS

@@ -34,6 +34,7 @@ from whichroad.stages.reconciler.model.records import OFF_ROAD, PACE_STEP, Hypot
 from whichroad.stages.reconciler.model.standing import (
     PARKED_S,
     idle_time_s,
+    is_creeping,
     may_stand,
     standing_cost,
     start_cost,
@@ -66,7 +67,7 @@ def propose_start(terrain: Terrain, expansion: Expansion, weights: Weights, prof
     source.index = 0
     _locate_source(expansion, weights, profile, False)
     _find_roads(terrain, expansion)
-    _set_off(expansion, 0.0)
+    _set_off(expansion, weights, 0.0)
     _propose_afresh(terrain.edges, expansion, weights, RESTART, 0.0)
 
 
@@ -88,7 +89,7 @@ def propose_transitions(
         hindsight = source.entry_nats = hindsight_cost(source, leg, weights)
         if may_stand(source, leg):
             _propose_staying(terrain.edges, expansion, weights, before, STAND)
-        _set_off(expansion, hindsight + start_cost(source, leg, weights))
+        _set_off(expansion, weights, hindsight + start_cost(source, leg, weights))
         if not is_leap(source, 0.0):
             _propose_moves(terrain, expansion, weights, index == 0)
         elif not index and is_leap(source, idle_s):  # or else a thaw explains it, and books the distance
@@ -97,13 +98,13 @@ def propose_transitions(
             source.entry_nats = hindsight
             _propose_staying(terrain.edges, expansion, weights, before, HOLD)
         if not index and not profile.has_moved:
-            _set_off(expansion, 0.0)
+            _set_off(expansion, weights, 0.0)
             _propose_afresh(
                 terrain.edges, expansion, weights, RESTART, first_outlier_cost(source, leg, weights)
             )
     if idle >= 0:
         _propose_thaw(terrain, expansion, weights, before, profile, idle)
-    if before.hypotheses[0].held_s:
+    if before.hypotheses[0].held_s and is_creeping(before.hypotheses[0]):
         _propose_dissent(terrain.edges, expansion, weights, before, profile)
 
 
@@ -124,7 +125,7 @@ def _propose_thaw(
     source.index, source.hypothesis = idle, before.hypotheses[idle]
     if expansion.proposals.best > source.hypothesis.cost + thawing:
         _locate_source(expansion, weights, profile, True)
-        _set_off(expansion, thawing)
+        _set_off(expansion, weights, thawing)
         if not is_leap(source, 0.0):
             _propose_moves(terrain, expansion, weights, True)
 
@@ -133,9 +134,9 @@ def _propose_thaw(
 def _propose_dissent(
     edges: Rows, expansion: Expansion, weights: Weights, before: Beam, profile: Profile
 ) -> None:
-    """The best path doubted the last fix, so the best that believed it may doubt this one, whatever it costs.
+    """The best path stayed put and doubted the last fix. The best that believed it may doubt this one.
 
-    Where two sources of fixes alternate, each is thereby followed until one of them has proved the better.
+    It is spared from pruning, so that a moving device is followed beside a parked one until it has won.
     """
     source = expansion.source
     for index in range(before.count):
@@ -195,11 +196,14 @@ def _propose_staying(edges: Rows, expansion: Expansion, weights: Weights, before
 
 
 @kernel
-def _set_off(expansion: Expansion, entry_nats: float) -> None:
+def _set_off(expansion: Expansion, weights: Weights, entry_nats: float) -> None:
     """Readies the source and the trial for the transitions that move."""
     expansion.source.entry_nats, expansion.trial = entry_nats, expansion.source.hypothesis
     believe(expansion.trial, expansion.source.hypothesis)
-    expansion.trial.still_s, expansion.trial.idle_s = 0.0, idle_time_s(expansion.source, expansion.leg)
+    expansion.trial.still_s, expansion.trial.idle_s = (
+        0.0,
+        idle_time_s(expansion.source, expansion.leg, weights),
+    )
 
 
 @kernel

@@ -8,7 +8,7 @@ import math
 
 from whichroad.stages.reconciler.compiled import kernel
 from whichroad.stages.reconciler.model.records import Hypothesis, Leg, Sample, Source
-from whichroad.stages.reconciler.model.standing import APART_M, PARKED_S
+from whichroad.stages.reconciler.model.standing import APART_M, PARKED_S, is_creeping
 from whichroad.stages.reconciler.model.transition import FASTEST_MPS, half_minutes, minutes, unrouted_cost
 from whichroad.stages.reconciler.model.weights import Weights
 from whichroad.stages.reconciler.terrain import distance_m
@@ -74,7 +74,7 @@ def hindsight_cost(source: Source, leg: Leg, weights: Weights) -> float:
     """
     if not source.hypothesis.held_s:
         return 0.0
-    if source.chord_m < APART_M and not leg.is_repeat:
+    if source.chord_m < APART_M and is_creeping(source.hypothesis) and not leg.is_repeat:
         return weights.stay_put_nats * max(source.hypothesis.suspicion - 2, 0.0)
     to_last_m = math.hypot(leg.previous_east_m - source.east_m, leg.previous_north_m - source.north_m)
     is_apart = min(to_last_m, leg.step_m) > APART_M

@@ -10,7 +10,7 @@ import math
 from whichroad.stages.reconciler.compiled import kernel
 from whichroad.stages.reconciler.model.emission import break_cost, learn_variance, student_cost
 from whichroad.stages.reconciler.model.receiver import MOVING_MPS
-from whichroad.stages.reconciler.model.records import OFF_ROAD, Hypothesis, Leg, Profile, Source
+from whichroad.stages.reconciler.model.records import OFF_ROAD, PACE_STEP, Hypothesis, Leg, Profile, Source
 from whichroad.stages.reconciler.model.weights import Weights
 
 APART_M = 25.0  # two fixes that are nearer may be one place with noise
@@ -19,6 +19,7 @@ PARKED_S = 75.0  # longer than a red light
 # Further from its position, a fix is a move or an outlier.
 _REACH_SIGMAS = 10.0
 _REACH_M = 150.0
+_CREEPING_PACE = 0.25
 _REST_MEMORY_S = 600.0
 _SHORTEST_WAIT_S = 15.0
 _REPORTED_MOVING_SCALE = 3.0  # times `speed_nats`
@@ -71,9 +72,15 @@ def standing_cost(new: Hypothesis, source: Source, leg: Leg, weights: Weights) -
 
 
 @kernel
-def idle_time_s(source: Source, leg: Leg) -> float:
+def is_creeping(hypothesis: Hypothesis) -> bool:
+    return hypothesis.still_s > 0 or hypothesis.pace * PACE_STEP < _CREEPING_PACE
+
+
+@kernel
+def idle_time_s(source: Source, leg: Leg, weights: Weights) -> float:
     """`idle_s` after a leg on the move. Noise can keep a frozen receiver from seeming to stand."""
     is_idle = min(source.chord_m, leg.step_m) < APART_M and not source.is_thawed
+    is_idle &= source.seconds >= weights.stride_s or is_creeping(source.hypothesis)
     return source.hypothesis.idle_s + source.seconds if is_idle else 0.0
 
 
