@@ -14,8 +14,8 @@ from libdescriptor import framing
 from tests.support.archive import Client
 from tests.support.ascii_map import MOTORWAY, START_MS, STREET, AsciiMap
 from tests.support.fleet import read_csv, run
+from tests.support.outcome import Outcome
 from tests.support.textures import texture
-from tests.support.told import Told
 from whichroad.agent.spool import Spool
 from whichroad.api import classify
 from whichroad.archive.store import Archive
@@ -69,8 +69,8 @@ def test_checkpoint(frozen, town):
         b"state:van": (frozen / "state.bin").read_bytes(),
     }
     position, state = from_latest(latest, "checkpoints")
-    told = Told(town, town.drive("ABC")[position:], state=state)
-    assert (position, told.ways, told.fixes.time_ms[:8].tolist()) == (8, ["AB", "BC"], TIMES)
+    outcome = Outcome(town, town.drive("ABC")[position:], state=state)
+    assert (position, outcome.ways, outcome.fixes.time_ms[:8].tolist()) == (8, ["AB", "BC"], TIMES)
 
 
 def test_recording(frozen, town):

@@ -6,7 +6,7 @@ import osmium
 import pytest
 
 from tests.support.ascii_map import MOTORWAY, STREET, AsciiMap
-from tests.support.told import Told
+from tests.support.outcome import Outcome
 from whichroad.errors import InputError
 from whichroad.messages.routes import RoadClass
 from whichroad.roads import build, open_map, osm, store
@@ -22,9 +22,16 @@ WAYS = {
 
 def test_tags_reach_the_stretches(tmp_path):
     town = AsciiMap(tmp_path, DRAWING, WAYS)
-    told = Told(town, town.drive("ABCD")).stretches
+    outcome = Outcome(town, town.drive("ABCD")).stretches
     assert list(
-        zip(told.name, told.road_class, told.toll, told.tunnel, told.speed_limit_kmh, strict=True)
+        zip(
+            outcome.name,
+            outcome.road_class,
+            outcome.toll,
+            outcome.tunnel,
+            outcome.speed_limit_kmh,
+            strict=True,
+        )
     ) == [
         ("AB", RoadClass.MOTORWAY, True, False, 97),
         ("BC", RoadClass.MOTORWAY, False, True, 80),
@@ -39,7 +46,7 @@ def test_a_way_that_is_closed_to_cars_loses_to_an_open_one(tmp_path, closed):
     town = AsciiMap(
         tmp_path, "A---------B\n1---------2\nC---------D", {"AB": closed, "CD": STREET}, cell_m=(99, 8)
     )
-    assert Told(town, town.drive("12", shift_m=(0, 1))).ways == ["CD"]
+    assert Outcome(town, town.drive("12", shift_m=(0, 1))).ways == ["CD"]
 
 
 @pytest.mark.parametrize(
@@ -62,13 +69,13 @@ def test_a_way_that_its_tags_open_to_vehicles_is_driven(tmp_path, tags, is_drive
     town = AsciiMap(tmp_path, "A--B-----C--D\n   E-----F", ways, cell_m=(100, 25))
     assert (town.way_ids["BC"] in town.open().arrays.ways["id"]) == is_driven
     if is_driven:
-        assert Told(town, town.drive("ABCD", speed_mps=8, noise_m=2)).ways == ["AB", "BC", "CD"]
+        assert Outcome(town, town.drive("ABCD", speed_mps=8, noise_m=2)).ways == ["AB", "BC", "CD"]
 
 
 @pytest.mark.parametrize("form", ["gzip", "pbf", "ways first", "clipped"])
 def test_every_form_of_an_extract_gives_the_same_route(tmp_path, form):
     town = AsciiMap(tmp_path, DRAWING, WAYS)
-    expected, text = Told(town, town.drive("ABCD")).stretches, town.path.read_text()
+    expected, text = Outcome(town, town.drive("ABCD")).stretches, town.path.read_text()
     if form == "gzip":
         town.path = tmp_path / "Łódź 東京.osm.gz"
         town.path.write_bytes(gzip.compress(text.encode()))
@@ -81,8 +88,8 @@ def test_every_form_of_an_extract_gives_the_same_route(tmp_path, form):
         town.path.write_text("\n".join([*lines[:2], *lines[-2:1:-1], lines[-1]]))
     else:
         town.path.write_text(text.replace('<nd ref="68"/>', '<nd ref="68"/><nd ref="999"/><nd ref="998"/>'))
-    told = Told(town, town.drive("ABCD")).stretches
-    assert (told.way_id.tolist(), told.length_m.tolist()) == (
+    outcome = Outcome(town, town.drive("ABCD")).stretches
+    assert (outcome.way_id.tolist(), outcome.length_m.tolist()) == (
         expected.way_id.tolist(),
         expected.length_m.tolist(),
     )
@@ -96,7 +103,7 @@ def test_distances_are_right_at_both_ends_of_a_long_country(tmp_path):
     for way in ("AB", "CD"):
         (lat, west), (_, east) = (map(math.radians, town.degrees(town.places[end])) for end in way)
         expected = 6_378_137 * math.cos(lat) / math.sqrt(1 - 0.00669438 * math.sin(lat) ** 2) * (east - west)
-        assert Told(town, town.drive(way)).metres == pytest.approx(expected, rel=0.002)
+        assert Outcome(town, town.drive(way)).metres == pytest.approx(expected, rel=0.002)
 
 
 def contents(road_map):

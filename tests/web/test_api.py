@@ -59,6 +59,13 @@ def test_an_erased_vehicle_stays_gone_on_replay_and_may_start_afresh(archive, ap
     assert len(api.rows("vehicles", vehicle="gone")) == 1
 
 
+def test_a_vehicle_is_followed_again_once_its_clock_no_longer_runs_ahead(archive, api):
+    archive.write(heard("van", 3600, received_ms=T0))
+    archive.write(heard("van", 8, {"status": Status.TOO_LATE, "way_id": 0}))
+    archive.write(heard("van", 4, {"status": Status.TOO_LATE, "way_id": 0}, received_ms=T0 + 9000))
+    assert [row["lon"] for row in api.rows("vehicles")] == [15.001]
+
+
 def test_descriptors_expire_before_trips(archive, api):
     empty = api.everything()
     fill(archive, "van")

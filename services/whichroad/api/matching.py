@@ -150,16 +150,16 @@ def _numbered(vehicles: Column) -> tuple[Column, Column]:
 def _fix_of_each(routes: Routes, number: Column, names: Column) -> Fixes:
     """For each sample in the order that it was given, its final fix, or the reason that it has none."""
     given, answers = routes.observations[: len(number)], routes.answers[: len(number)]
-    told = np.repeat(
+    listed = np.repeat(
         _numbered(np.append(names, routes.spans.vehicle))[1][len(names) :], routes.spans.fix_count
     )
-    keys = np.append(told + 1j * routes.fixes.time_ms, np.inf)  # complex numbers sort by vehicle, then time
+    keys = np.append(listed + 1j * routes.fixes.time_ms, np.inf)  # complex numbers sort by vehicle, then time
     wanted = number + 1j * (given.time_ms + ROLLOVER_MS * answers.rolled_over)
     order = np.argsort(keys, kind="stable")
     row = order[np.searchsorted(keys[order], wanted)]
     placed = (keys[row] == wanted) & (answers.status < Status.DUPLICATE)
     aside = Fixes.of(len(given), time_ms=given.time_ms, lat=given.lat, lon=given.lon, status=answers.status)
-    return Fixes.concat([routes.fixes, aside])[np.where(placed, row, len(told) + np.arange(len(given)))]
+    return Fixes.concat([routes.fixes, aside])[np.where(placed, row, len(listed) + np.arange(len(given)))]
 
 
 def _in_words(columns: dict[str, Column]) -> dict[str, Column]:

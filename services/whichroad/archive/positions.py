@@ -46,7 +46,9 @@ def write(connection: Connection, heard_ms: dict[str, int], seen: Observations, 
         np.maximum.at(rank, vehicle[by_time[ranks]], ranks)
         return np.asarray(np.append(by_time, -1)[rank])
 
-    usable = (seen.kind == Kind.SAMPLE) & (answers.status < Status.DUPLICATE)
+    # Once a clock that ran ahead has been corrected, the late fixes are the newest.
+    is_taken = (answers.status < Status.DUPLICATE) | (answers.status == Status.TOO_LATE)
+    usable = (seen.kind == Kind.SAMPLE) & is_taken
     has_fix = usable & np.isfinite(seen.lat) & np.isfinite(seen.lon) & (answers.status != Status.JUMP)
     with_fix, with_road = latest(has_fix), latest(has_fix | (usable & (answers.way_id != 0)))
     with_view = latest(usable & (seen.view == View.SCENE))

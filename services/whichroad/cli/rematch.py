@@ -3,7 +3,7 @@
 import io
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -33,27 +33,35 @@ def rematch(
 ) -> None:
     """Match stored trips again on the current map and model, and print as CSV which vehicles changed."""
     import httpx
-    import polars as pl
 
     from whichroad.agent.uplink import client_of, undelivered
-    from whichroad.results.tables import write_csv
 
     if not (token := os.environ.get("WHICHROAD_TOKEN")):
         raise InputError("WHICHROAD_TOKEN: give the operator's token; `whichroad token` prints it")
     selections = [{"vehicle": name} for name in vehicle] if vehicle else [{}]
     period, answers = {"from": start, "to": end, "timezone": timezone}, []
-    with client_of(server, token, "--server") as client, progress_bar() as advance:
-        for done, selection in enumerate(selections):
-            advance("Matching again", done, len(selections) if len(selections) > 1 else 0)
-            try:
+    try:
+        with client_of(server, token, "--server") as client, progress_bar() as advance:
+            for done, selection in enumerate(selections):
+                advance("Matching again", done, len(selections) if len(selections) > 1 else 0)
                 answer = client.post(
                     "api/rematch", params=period | selection, timeout=httpx.Timeout(None, connect=10)
                 )
-            except httpx.HTTPError as error:
-                raise InputError(f"{server}: {error}; check --server") from error
-            if answer.status_code != httpx.codes.OK:
-                raise InputError(f"{selection.get('vehicle', server)}: {undelivered(answer)}")
-            answers.append(answer.json())
+                if answer.status_code != httpx.codes.OK:
+                    raise InputError(f"{selection.get('vehicle', server)}: {undelivered(answer)}")
+                answers.append(answer.json())
+    except httpx.HTTPError as error:
+        raise InputError(f"{server}: {error}; check --server") from error
+    finally:  # the vehicles before one that failed have been matched again
+        if answers:
+            _report(answers)
+
+
+def _report(answers: list[dict[str, Any]]) -> None:
+    import polars as pl
+
+    from whichroad.results.tables import write_csv
+
     if changed := [row for answer in answers for row in answer["changed"]]:
         write_csv(pl.DataFrame(changed), text := io.BytesIO())
         sys.stdout.buffer.write(text.getvalue())

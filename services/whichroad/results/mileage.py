@@ -18,7 +18,7 @@ from whichroad.results.text import label, names_of
 
 KEYS = ("vehicle", "day", "road_class", "toll")
 DOUBT = (0.1, 0.9)  # a `p_motorway` between these leaves a stretch's class in doubt
-LEAST_CONFIDENCE = 0.7  # below it, the road itself is in doubt
+LEAST_CONFIDENCE = 0.9  # below it, the road itself is in doubt
 _EPOCH = date(1970, 1, 1).toordinal()
 
 _DISTANCE, _UNCERTAIN = pl.col("distance_mm"), pl.col("uncertain_mm")

@@ -1,4 +1,4 @@
-"""Applying the reconciler's revisions, so that each fix and each metre is told once."""
+"""Applying the reconciler's revisions, so that each fix and each metre counts once."""
 
 from array import array
 from collections import defaultdict
@@ -51,7 +51,7 @@ class Ledger:
         self._flush()
         for fixes, stretches in in_order(self._fixes, self._stretches):
             fixes = self._standing(fixes)
-            if fixes["span"].has_nulls():  # a duplicate follows its original, whichever was told first
+            if fixes["span"].has_nulls():  # a duplicate follows its original, whichever came first
                 fixes = fixes.sort("vehicle", "time_ms", pl.col("span").is_null(), maintain_order=True)
             yield fixes.drop("span"), self._standing(stretches).drop("span")
 

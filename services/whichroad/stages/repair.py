@@ -37,7 +37,7 @@ class _Replay(msgspec.Struct, array_like=True):
     """
 
     next_ms: int  # all observations before this have been matched
-    told_ms: int  # and spans up to this have been published
+    published_ms: int  # and spans up to this have been published
     ticket: int = 0  # 0 while nothing is held
     held: list[bytes] = []
     matcher_state: bytes = b""
@@ -138,7 +138,7 @@ class Repairing:
             outputs.append(_clearing_the_rest(vehicle, job, replay))
             if job.until_ms == PRESENT_MS and replay.matcher_state:
                 changes[vehicle] = replay.matcher_state
-        if is_last or replay.told_ms >= job.until_ms:
+        if is_last or replay.published_ms >= job.until_ms:
             note.replay = None
         return outputs
 
@@ -153,11 +153,11 @@ class Repairing:
         if (found.spans.start_ms < job.from_ms).any() or (found.spans.end_ms > job.until_ms).any():
             routes = routes.within(job.from_ms, job.until_ms)
         if len(spans := routes.spans):
-            told_ms = np.append(replay.told_ms or spans.start_ms[0], spans.end_ms)
+            published_ms = np.append(replay.published_ms or spans.start_ms[0], spans.end_ms)
             routes = replace(
-                routes, spans=spans.with_columns(start_ms=np.minimum(spans.start_ms, told_ms[:-1]))
+                routes, spans=spans.with_columns(start_ms=np.minimum(spans.start_ms, published_ms[:-1]))
             )
-            replay.told_ms, replay.trip = int(told_ms[-1]), int(spans.trip[-1])
+            replay.published_ms, replay.trip = int(published_ms[-1]), int(spans.trip[-1])
         if (found.spans.end_ms[found.spans.final] >= job.until_ms).any():
             return Routes.concat([routes, _clearing_the_rest(vehicle, job, replay)])
         return routes
@@ -174,10 +174,10 @@ def _closing_row(vehicle: str, job: Job, replay: _Replay) -> Observations:
 
 def _clearing_the_rest(vehicle: str, job: Job, replay: _Replay) -> Routes:
     """An empty span from the last one to the end of the job."""
-    start_ms, end_ms = replay.told_ms, replay.last_ms + 1 if job.until_ms == PRESENT_MS else job.until_ms
+    start_ms, end_ms = replay.published_ms, replay.last_ms + 1 if job.until_ms == PRESENT_MS else job.until_ms
     if not 0 < start_ms < end_ms:
         return _NOTHING
-    replay.told_ms = end_ms
+    replay.published_ms = end_ms
     stamps = {"trip": replay.trip or job.from_ms, "received_ms": replay.received_ms}
     return Routes(spans=Spans.of(1, vehicle=[vehicle], start_ms=start_ms, end_ms=end_ms, **stamps))
 
@@ -212,8 +212,12 @@ def _beside_replays(routes: Routes, notes: Mapping[str, _Note]) -> Routes:
             replay.held += wire.OBSERVATIONS.encode(seen[taken & (seen.time_ms >= replay.next_ms)])[1]
         if len(replay.held) > _MAX_HELD_ROWS:  # they will be in the archive by the next ticket
             replay.ticket, replay.held = 0, []
-    told_ms = np.array([replays[it].told_ms if it in replays else 0 for it in routes.spans.vehicle], np.int64)
-    return replace(routes.within(told_ms, PRESENT_MS), answers=routes.answers.with_columns(status=status))
+    published_ms = np.array(
+        [replays[it].published_ms if it in replays else 0 for it in routes.spans.vehicle], np.int64
+    )
+    return replace(
+        routes.within(published_ms, PRESENT_MS), answers=routes.answers.with_columns(status=status)
+    )
 
 
 def _renumbered(routes: Routes, notes: Mapping[str, _Note]) -> Routes:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests.support.ascii_map import AsciiMap, ended
-from tests.support.told import Told
+from tests.support.outcome import Outcome
 from tests.support.trouble import TROUBLES
 from whichroad.results.frames import stretch_frame
 from whichroad.results.mileage import MILLIMETRES, daily_sums
@@ -43,7 +43,7 @@ def check(grid, seed, troubles):
     track.speed_mps[:] = speed_mps if seed % 2 else np.nan
     for trouble in troubles:
         track = trouble(track, rng)
-    routes = Told(grid, ended(track)).routes
+    routes = Outcome(grid, ended(track)).routes
     sums = daily_sums(stretch_frame(routes), UTC).select(**MILLIMETRES).sum() / 1000
     true_m = grid.length_m(places)
     # A first fix that is lost takes with it the way to the second, which nothing can show.

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests.support.ascii_map import MOTORWAY, RAMP, STREET, AsciiMap, ended, seeing
-from tests.support.told import Told
+from tests.support.outcome import Outcome
 from whichroad.messages.observations import Kind, Observations
 from whichroad.roads import graph
 from whichroad.stages.reconciler import Reconciler
@@ -92,7 +92,7 @@ def test_viterbi_finds_the_cheapest_of_all_paths_and_the_odds_of_a_motorway(ladd
 def test_pruning_changes_no_route(ladder, seed):
     track = ended(noisy_drive(ladder, seed))
     unpruned = Reconciler(ladder.open(), weights={"beam_nats": 60, "merge_nats": 60})(track, {}).output
-    assert Told(ladder, track).ways == ladder.ways_of(unpruned.stretches.way_id)
+    assert Outcome(ladder, track).ways == ladder.ways_of(unpruned.stretches.way_id)
 
 
 @SEEDS

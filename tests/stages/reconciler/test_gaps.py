@@ -7,7 +7,7 @@ import pytest
 import whichroad
 from tests.support.ascii_map import MOTORWAY, START_MS, STREET, AsciiMap, ended
 from tests.support.fleet import read_csv
-from tests.support.told import Told
+from tests.support.outcome import Outcome
 from whichroad.messages.observations import Kind, Observations
 from whichroad.messages.routes import Evidence, Status
 from whichroad.messages.times import DAY_MS, ROLLOVER_MS
@@ -34,50 +34,53 @@ def with_hole(town, silence_ms, between=()):
     return Observations.concat([before, *between, after])
 
 
-def metres_by_evidence(told):
+def metres_by_evidence(outcome):
     return [
-        told.stretches.length_m[told.stretches.evidence == it].sum()
+        outcome.stretches.length_m[outcome.stretches.evidence == it].sum()
         for it in (Evidence.INFERRED, Evidence.GAP)
     ]
 
 
 @pytest.mark.parametrize("minutes", [20, 29, 31, 80])
 def test_a_silence_that_fits_one_drive_is_routed(town, minutes):
-    told = Told(town, with_hole(town, minutes * MINUTE_MS))
-    assert metres_by_evidence(told) == pytest.approx([town.length_m("BCD"), 0], rel=0.002)
-    assert len(set(told.routes.spans.trip)) == 1
+    outcome = Outcome(town, with_hole(town, minutes * MINUTE_MS))
+    assert metres_by_evidence(outcome) == pytest.approx([town.length_m("BCD"), 0], rel=0.002)
+    assert len(set(outcome.routes.spans.trip)) == 1
 
 
 @pytest.mark.parametrize("hours", [3, 30, 24 * 200])
 def test_a_longer_silence_is_a_straight_line_and_ends_the_trip(town, hours):
-    told = Told(town, with_hole(town, hours * 60 * MINUTE_MS))
-    assert metres_by_evidence(told) == pytest.approx([0, town.length_m("BD")], rel=0.002)
-    assert told.ways == ["AB", "-", "DE"] and len(set(told.routes.spans.trip)) == 2
+    outcome = Outcome(town, with_hole(town, hours * 60 * MINUTE_MS))
+    assert metres_by_evidence(outcome) == pytest.approx([0, town.length_m("BD")], rel=0.002)
+    assert outcome.ways == ["AB", "-", "DE"] and len(set(outcome.routes.spans.trip)) == 2
 
 
 def test_a_gap_is_booked_though_ticks_have_closed_the_route_meanwhile(town):
     ticks = [Observations.of(1, kind=Kind.TICK, received_ms=START_MS + days * DAY_MS) for days in (1, 3, 5)]
     live, in_one_go = (
-        Told(town, with_hole(town, 9 * DAY_MS, ticks), 50),
-        Told(town, with_hole(town, 9 * DAY_MS)),
+        Outcome(town, with_hole(town, 9 * DAY_MS, ticks), 50),
+        Outcome(town, with_hole(town, 9 * DAY_MS)),
     )
     assert live.stretches.length_m.tolist() == in_one_go.stretches.length_m.tolist()
 
 
-def test_no_route_is_inferred_from_a_trip_that_was_ended(town):
-    told = Told(town, with_hole(town, 25 * MINUTE_MS, [Observations.of(1, vehicle="van", kind=Kind.END)]))
-    assert metres_by_evidence(told) == pytest.approx([0, town.length_m("BD")], rel=0.002)
+def test_an_end_marker_splits_the_trip_and_changes_no_distance(town):
+    outcome = Outcome(
+        town, with_hole(town, 25 * MINUTE_MS, [Observations.of(1, vehicle="van", kind=Kind.END)])
+    )
+    assert metres_by_evidence(outcome) == pytest.approx([town.length_m("BCD"), 0], rel=0.002)
+    assert len(set(outcome.routes.spans.trip)) == 2
 
 
 def test_a_silence_too_short_for_any_drive_is_no_distance(town):
-    assert Told(town, with_hole(town, 2 * MINUTE_MS)).metres == pytest.approx(12_000, rel=0.002)
+    assert Outcome(town, with_hole(town, 2 * MINUTE_MS)).metres == pytest.approx(12_000, rel=0.002)
 
 
 @pytest.mark.parametrize("minutes", [5, 20, 30])
 def test_a_fix_every_half_hour_still_gives_the_roads(town, minutes):
-    told = Told(town, town.drive("ABCDE", speed_mps=15, every_s=60 * minutes, noise_m=5))
-    assert told.ways == ["AB", "BCD", "DE"] and set(told.fixes.status) == {Status.MATCHED}
-    assert told.metres == pytest.approx(town.length_m("ABCDE"), rel=0.002)
+    outcome = Outcome(town, town.drive("ABCDE", speed_mps=15, every_s=60 * minutes, noise_m=5))
+    assert outcome.ways == ["AB", "BCD", "DE"] and set(outcome.fixes.status) == {Status.MATCHED}
+    assert outcome.metres == pytest.approx(town.length_m("ABCDE"), rel=0.002)
 
 
 @pytest.mark.parametrize("metres", [400, 3000])
@@ -86,7 +89,7 @@ def test_a_vehicle_that_reports_each_hour_is_believed_when_it_has_moved(town, me
     hourly = Observations.of(
         8, vehicle="van", time_ms=START_MS + 60 * MINUTE_MS * np.arange(8), lat=lat, lon=lon
     )
-    assert Told(town, ended(hourly)).metres == pytest.approx(metres, abs=5)
+    assert Outcome(town, ended(hourly)).metres == pytest.approx(metres, abs=5)
 
 
 def test_the_parts_of_the_mileage_add_up_with_the_gap(town, tmp_path):
@@ -109,9 +112,9 @@ def test_a_result_does_not_depend_on_the_day_that_it_is_computed(town, shift_ms)
 def test_a_stale_end_marker_splits_nothing(town):
     first = town.drive("AB", every_s=10)
     second = town.drive("BCD", speed_mps=30, every_s=10, start_ms=first.time_ms[-1] + 10 * MINUTE_MS)
-    told = Told(town, Observations.concat([first, second[:60], first[-5:], second[60:]]))
-    assert len(set(told.routes.spans.trip)) == 2
-    assert told.metres == pytest.approx(town.length_m("ABCD"), rel=0.002)
+    outcome = Outcome(town, Observations.concat([first, second[:60], first[-5:], second[60:]]))
+    assert len(set(outcome.routes.spans.trip)) == 2
+    assert outcome.metres == pytest.approx(town.length_m("ABCD"), rel=0.002)
 
 
 def dense_town(path, side, spacing_deg=0.001):

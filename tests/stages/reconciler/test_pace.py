@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support.ascii_map import START_MS, STREET, AsciiMap, ended
-from tests.support.told import Told
+from tests.support.outcome import Outcome
 from tests.support.trouble import moved
 from whichroad.messages.observations import Observations
 from whichroad.messages.routes import Status
@@ -46,15 +46,15 @@ def test_a_night_parked_among_outliers_adds_no_distance(town, seed, every_s, spe
     night.speed_mps[:] = speed_mps
     rows = rng.random(len(night)) < 0.03
     rows[[0, 1, -1]] = False
-    assert Told(town, ended(moved(night, rows, 150, rng))).metres < 30
+    assert Outcome(town, ended(moved(night, rows, 150, rng))).metres < 30
 
 
 def test_a_crawl_after_a_stop_is_followed_closely(town):
     east_m = np.append(np.zeros(180), np.arange(0, 480, 0.7))
     fixes = (
-        told := Told(town, ended(at(town, np.column_stack([east_m, 0 * east_m]) + town.places["E"])))
+        outcome := Outcome(town, ended(at(town, np.column_stack([east_m, 0 * east_m]) + town.places["E"])))
     ).fixes
-    assert told.metres == pytest.approx(480, abs=10)
+    assert outcome.metres == pytest.approx(480, abs=10)
     assert metres_between(fixes.lat, fixes.lon, fixes.road_lat, fixes.road_lon).max() < 40
 
 
@@ -64,10 +64,10 @@ def test_a_refuse_round_loses_nothing(town, every_s):
     calls = route[np.repeat(np.arange(len(route)), 1 + 90 * (np.arange(len(route)) % 10 == 0))][::every_s]
     calls.time_ms[:] = START_MS + 1000 * every_s * np.arange(len(calls))
     rng = np.random.default_rng(1)
-    told = Told(town, ended(moved(calls, slice(None), rng.rayleigh(3, len(calls)), rng)))
-    assert told.ways[:5] == ["EF1GH", "BFJ", "IJKL", "CGK", "EF1GH"]
-    assert told.metres == pytest.approx(town.length_m("EFJKGH"), abs=30)
-    assert len(set(told.routes.spans.trip)) == 1
+    outcome = Outcome(town, ended(moved(calls, slice(None), rng.rayleigh(3, len(calls)), rng)))
+    assert outcome.ways[:5] == ["EF1GH", "BFJ", "IJKL", "CGK", "EF1GH"]
+    assert outcome.metres == pytest.approx(town.length_m("EFJKGH"), abs=30)
+    assert len(set(outcome.routes.spans.trip)) == 1
 
 
 @pytest.mark.parametrize("every_s", [10, 60, HOUR_S])
@@ -78,13 +78,13 @@ def test_a_phone_that_is_always_on_has_a_trip_for_each_drive(town, every_s):
         drives_ms.append(parts[-1].time_ms[-1] + 10_000)
         parts.append(town.drive(places, speed_mps=8, noise_m=3, start_ms=drives_ms[-1], end=False))
         start_ms = parts[-1].time_ms[-1] + 10_000
-    told = Told(
+    outcome = Outcome(
         town, ended(Observations.concat([*parts, parked(town, "1", 8 * HOUR_S, every_s, rng, start_ms)]))
     )
-    trips = told.routes.spans.trip[told.routes.span_of_stretches()]
-    metres = [told.routes.stretches.length_m[trips == trip].sum() for trip in np.unique(trips)]
+    trips = outcome.routes.spans.trip[outcome.routes.span_of_stretches()]
+    metres = [outcome.routes.stretches.length_m[trips == trip].sum() for trip in np.unique(trips)]
     assert [m for m in metres if m > 30] == pytest.approx([600, 600, 760], abs=40)
-    assert np.unique(told.routes.spans.trip)[-2:] == pytest.approx(drives_ms[1:], abs=30_000)
+    assert np.unique(outcome.routes.spans.trip)[-2:] == pytest.approx(drives_ms[1:], abs=30_000)
 
 
 @pytest.mark.parametrize(("minutes", "trips"), [(4, 1), (6, 2)])
@@ -93,8 +93,8 @@ def test_a_stop_of_five_minutes_ends_a_trip(town, minutes, trips):
     waiting = parked(town, "1", 60 * minutes, 5, np.random.default_rng(1), there.time_ms[-1] + 5000)
     onwards = town.drive("1GH", start_ms=waiting.time_ms[-1] + 5000, end=False)
     for parts in ([there, waiting, onwards], [there, onwards]):
-        told = Told(town, ended(Observations.concat(parts)))
-        assert (len(set(told.routes.spans.trip)), told.metres) == (trips, pytest.approx(480, abs=5))
+        outcome = Outcome(town, ended(Observations.concat(parts)))
+        assert (len(set(outcome.routes.spans.trip)), outcome.metres) == (trips, pytest.approx(480, abs=5))
 
 
 @pytest.mark.parametrize("every_s", [1, 5, 60])
@@ -112,15 +112,15 @@ def test_the_maps_speed_pushes_no_fix_off_the_only_road(tmp_path, tags, kmh, eve
     town = AsciiMap(
         tmp_path, "A--B--C--D\n         E", {"AB": tags, "BC": tags, "CDE": tags}, cell_m=(900, 900)
     )
-    told = Told(town, town.drive("ADE", speed_mps=kmh / 3.6, every_s=every_s, noise_m=3))
-    assert set(told.fixes.status) == {Status.MATCHED}
-    assert told.metres == pytest.approx(town.length_m("ADE"), abs=20)
+    outcome = Outcome(town, town.drive("ADE", speed_mps=kmh / 3.6, every_s=every_s, noise_m=3))
+    assert set(outcome.fixes.status) == {Status.MATCHED}
+    assert outcome.metres == pytest.approx(town.length_m("ADE"), abs=20)
 
 
 @pytest.mark.parametrize("hertz", [10, 25, 50])
 def test_a_fast_receiver_gives_the_same_route(town, hertz):
     track = town.drive("AEFJKGHD", speed_mps=4, every_s=1 / hertz, noise_m=2)
-    told = Told(town, track)
-    assert told.ways[:7] == ["AEI", "EF1GH", "BFJ", "IJKL", "CGK", "EF1GH", "DHL"]
-    assert told.metres == pytest.approx(town.length_m("AEFJKGHD"), rel=0.01)
-    assert (told.fixes.status == Status.MATCHED).sum() == len(track) - 1
+    outcome = Outcome(town, track)
+    assert outcome.ways[:7] == ["AEI", "EF1GH", "BFJ", "IJKL", "CGK", "EF1GH", "DHL"]
+    assert outcome.metres == pytest.approx(town.length_m("AEFJKGHD"), rel=0.01)
+    assert (outcome.fixes.status == Status.MATCHED).sum() == len(track) - 1

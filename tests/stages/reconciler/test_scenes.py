@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support.ascii_map import MOTORWAY, RAMP, STREET, AsciiMap, ended, seeing
-from tests.support.told import Told
+from tests.support.outcome import Outcome
 from whichroad.messages.observations import NO_SCORE, Observations
 from whichroad.messages.routes import Camera, Evidence, Status
 
@@ -39,25 +39,25 @@ def between(town, track, west, east):
 def test_the_view_picks_between_parallel_roads(tmp_path, scene, nearer, wrong, right):
     town = parallel(tmp_path)
     drive = {"speed_mps": 24, "every_s": 10, "shift_m": nearer, "noise_m": 5}
-    assert Told(town, town.drive("12", **drive)).ways == [wrong]
-    told = Told(town, town.drive("12", scene=scene, **drive))
-    assert told.ways == [right]
-    assert Evidence.CAMERA in told.stretches.evidence
-    assert told.stretches.rival_point_count.sum() > 0
+    assert Outcome(town, town.drive("12", **drive)).ways == [wrong]
+    outcome = Outcome(town, town.drive("12", scene=scene, **drive))
+    assert outcome.ways == [right]
+    assert Evidence.CAMERA in outcome.stretches.evidence
+    assert outcome.stretches.rival_point_count.sum() > 0
 
 
 def test_a_fast_trunk_road_that_looks_like_a_highway_is_left_alone(tmp_path):
     town = parallel(tmp_path, south={"highway": "trunk", "oneway": "yes", "maxspeed": "110", "lanes": "2"})
     drive = {"speed_mps": 28, "every_s": 10, "shift_m": SOUTH, "noise_m": 5}
-    assert Told(town, town.drive("12", **drive)).ways == ["CD"]
-    assert Told(town, town.drive("12", scene="highway", **drive)).ways == ["CD"]
+    assert Outcome(town, town.drive("12", **drive)).ways == ["CD"]
+    assert Outcome(town, town.drive("12", scene="highway", **drive)).ways == ["CD"]
 
 
 def test_dense_traffic_explains_a_slow_motorway(tmp_path):
     town = parallel(tmp_path)
     drive = {"speed_mps": 4, "every_s": 30, "shift_m": (0, 1), "noise_m": 2}
-    assert Told(town, town.drive("12", **drive)).ways == ["CD"]
-    assert Told(town, town.drive("12", scene="dense_traffic", **drive)).ways == ["AB"]
+    assert Outcome(town, town.drive("12", **drive)).ways == ["CD"]
+    assert Outcome(town, town.drive("12", scene="dense_traffic", **drive)).ways == ["AB"]
 
 
 FORK = """
@@ -75,11 +75,11 @@ def test_views_with_no_fix_put_the_vehicle_in_the_tunnel(tmp_path):
     town = fork(tmp_path, {}, {"tunnel": "yes"})
     track = town.drive("ABEFCD", end=False)
     inside = between(town, track, "B", "C")
-    assert Told(town, ended(track[~inside])).ways == ["AB", "BC", "CD"]
-    told = Told(town, ended(without_fixes(seeing(track, "tunnel", inside), inside)))
-    assert told.ways == ["AB", "BEFC", "CD"]
-    assert set(told.fixes.status[inside]) == {Status.NO_FIX}
-    assert town.way_ids["BEFC"] in told.fixes.way_id[inside]
+    assert Outcome(town, ended(track[~inside])).ways == ["AB", "BC", "CD"]
+    outcome = Outcome(town, ended(without_fixes(seeing(track, "tunnel", inside), inside)))
+    assert outcome.ways == ["AB", "BEFC", "CD"]
+    assert set(outcome.fixes.status[inside]) == {Status.NO_FIX}
+    assert town.way_ids["BEFC"] in outcome.fixes.way_id[inside]
 
 
 def test_a_tunnel_exit_says_where_the_vehicle_has_been(tmp_path):
@@ -88,16 +88,20 @@ def test_a_tunnel_exit_says_where_the_vehicle_has_been(tmp_path):
     inside = between(town, track, "B", "C")
     leaving = np.flatnonzero(inside)[-1]
     seen = without_fixes(seeing(track, "tunnel_exit", [leaving], nats=6), inside)
-    assert Told(town, ended(track[~inside])).ways == ["AB", "BC", "CD"]
-    assert Told(town, ended(seen[~inside | (np.arange(len(track)) == leaving)])).ways == ["AB", "BEFC", "CD"]
+    assert Outcome(town, ended(track[~inside])).ways == ["AB", "BC", "CD"]
+    assert Outcome(town, ended(seen[~inside | (np.arange(len(track)) == leaving)])).ways == [
+        "AB",
+        "BEFC",
+        "CD",
+    ]
 
 
 def test_a_toll_booth_puts_the_vehicle_on_the_toll_road(tmp_path):
     town = fork(tmp_path, {}, {"toll": "yes"}, nodes={"F": {"barrier": "toll_booth"}})
     track = town.drive("ABEFCD", every_s=10, shift_m=(0, 16), end=False)
     at_booth = np.flatnonzero(~between(town, track, "A", "F"))[1]
-    assert Told(town, ended(track)).ways == ["AB", "BC", "CD"]
-    assert Told(town, ended(seeing(track, "toll_booth", [at_booth], nats=6))).ways == ["AB", "BEFC", "CD"]
+    assert Outcome(town, ended(track)).ways == ["AB", "BC", "CD"]
+    assert Outcome(town, ended(seeing(track, "toll_booth", [at_booth], nats=6))).ways == ["AB", "BEFC", "CD"]
 
 
 def test_an_overpass_warns_that_the_fixes_will_stray(tmp_path):
@@ -108,8 +112,8 @@ def test_an_overpass_warns_that_the_fixes_will_stray(tmp_path):
     town = AsciiMap(tmp_path, drawing, {"ABCD": STREET, "BEFC": STREET}, cell_m=(50, 35))
     track = town.drive("ABEFCD", noise_m=2, end=False)
     strayed = between(town, track, "B", "C")
-    assert "BEFC" in Told(town, ended(track)).ways
-    assert Told(town, ended(seeing(track, "overpass", strayed))).ways == ["ABCD"]
+    assert "BEFC" in Outcome(town, ended(track)).ways
+    assert Outcome(town, ended(seeing(track, "overpass", strayed))).ways == ["ABCD"]
 
 
 # A long way alone on a motorway and on a street, where GPS is sure, and then between the two.
@@ -137,29 +141,29 @@ def schooled(tmp_path, on_motorway, on_street, contested):
 
 def test_a_camera_that_was_right_is_believed(tmp_path):
     town, track = schooled(tmp_path, "highway", "road", "highway")
-    told = Told(town, ended(track))
-    assert (told.ways[-1], told.routes.spans.camera[-1]) == ("FG", Camera.TRUSTED)
+    outcome = Outcome(town, ended(track))
+    assert (outcome.ways[-1], outcome.routes.spans.camera[-1]) == ("FG", Camera.TRUSTED)
 
 
 @pytest.mark.parametrize("seen", [("road", "highway"), ("highway", "highway")], ids=["reversed", "one view"])
 def test_a_camera_that_was_wrong_is_ignored_and_flagged(tmp_path, seen):
     town, track = schooled(tmp_path, *seen, "highway")
-    told = Told(town, ended(track))
-    assert (told.ways[-1], told.routes.spans.camera[-1]) == ("DE", Camera.WRONG)
+    outcome = Outcome(town, ended(track))
+    assert (outcome.ways[-1], outcome.routes.spans.camera[-1]) == ("DE", Camera.WRONG)
 
 
 def test_a_frozen_camera_is_ignored_and_flagged(tmp_path):
     town, track = schooled(tmp_path, "highway", "highway", "highway")
     track.payload[:] = b"the same frame"
-    told = Told(town, ended(track))
-    assert (told.ways[-1], told.routes.spans.camera[-1]) == ("DE", Camera.FROZEN)
+    outcome = Outcome(town, ended(track))
+    assert (outcome.ways[-1], outcome.routes.spans.camera[-1]) == ("DE", Camera.FROZEN)
 
 
 def test_a_covered_camera_is_flagged(tmp_path):
     town, track = schooled(tmp_path, "highway", "road", "road")
     track.scores[:] = NO_SCORE
-    told = Told(town, ended(track))
-    assert (told.ways[-1], told.routes.spans.camera[-1]) == ("DE", Camera.COVERED)
+    outcome = Outcome(town, ended(track))
+    assert (outcome.ways[-1], outcome.routes.spans.camera[-1]) == ("DE", Camera.COVERED)
 
 
 def test_ten_times_the_frames_are_not_ten_times_the_evidence(tmp_path):
@@ -167,7 +171,7 @@ def test_ten_times_the_frames_are_not_ten_times_the_evidence(tmp_path):
     views = town.drive("12", speed_mps=24, every_s=1, scene="highway", end=False)
     rows = np.arange(len(views))
     views = without_fixes(views, rows % 10 > 0)[:41]
-    sparse, dense = (Told(town, ended(track)).fixes.p_motorway[-1] for track in (views[::10], views))
+    sparse, dense = (Outcome(town, ended(track)).fixes.p_motorway[-1] for track in (views[::10], views))
     assert np.log(dense / (1 - dense)) == pytest.approx(np.log(sparse / (1 - sparse)), rel=0.25)
 
 
@@ -177,4 +181,4 @@ def test_views_from_another_device_join_the_fixes_by_time(tmp_path):
     fixes = town.drive("12", **drive)
     views = without_fixes(town.drive("12", scene="highway", **drive), True)
     stream = Observations.concat([fixes, views.with_columns(time_ms=views.time_ms + 1300)])
-    assert Told(town, ended(stream[np.argsort(stream.time_ms)])).ways == ["AB"]
+    assert Outcome(town, ended(stream[np.argsort(stream.time_ms)])).ways == ["AB"]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.support.ascii_map import MOTORWAY, STREET, AsciiMap, ended
-from tests.support.told import Told
+from tests.support.outcome import Outcome
 from whichroad.errors import InputError
 from whichroad.messages.observations import Kind, Observations
 from whichroad.stages.reconciler import Reconciler
@@ -61,11 +61,11 @@ def test_state_of_a_later_release_is_refused_and_not_replaced(town, track):
 
 
 def test_release_1s_state_goes_on_with_its_trip_and_its_pending_fixes(town, track):
-    told = Told(town, ended(track[CUT:]), state={"van": STATE_V1})
-    first = np.flatnonzero(track.time_ms == told.fixes.time_ms[0])[0]
-    assert first < CUT and told.fixes.time_ms.tolist() == track.time_ms[first:].tolist()
-    assert told.metres == pytest.approx(town.length_m("AC") - 70 * first, abs=20)
-    assert set(told.routes.spans.trip) == {track.time_ms[0]} and not told.rejects
+    outcome = Outcome(town, ended(track[CUT:]), state={"van": STATE_V1})
+    first = np.flatnonzero(track.time_ms == outcome.fixes.time_ms[0])[0]
+    assert first < CUT and outcome.fixes.time_ms.tolist() == track.time_ms[first:].tolist()
+    assert outcome.metres == pytest.approx(town.length_m("AC") - 70 * first, abs=20)
+    assert set(outcome.routes.spans.trip) == {track.time_ms[0]} and not outcome.rejects
 
 
 def test_damage_that_release_1s_state_cannot_reveal_crashes_nothing(town, track):
@@ -76,8 +76,8 @@ def test_damage_that_release_1s_state_cannot_reveal_crashes_nothing(town, track)
 
 
 def test_a_trip_goes_on_over_a_change_of_map(town, track, tmp_path):
-    before = Told(town, track[:CUT])
+    before = Outcome(town, track[:CUT])
     larger = AsciiMap(tmp_path, DRAWING + "\nD--------E", {"DE": STREET} | WAYS, cell_m=(600, 500))
-    after = Told(larger, ended(track[CUT:]), state=before.state)
+    after = Outcome(larger, ended(track[CUT:]), state=before.state)
     assert before.metres + after.metres == pytest.approx(town.length_m("AC"), abs=20)
     assert after.ways[-1] == "BC" and set(after.routes.spans.trip) == {track.time_ms[0]}

@@ -227,7 +227,8 @@ class Uploads:
     ) -> Response:
         ahead = rows.time_ms > now_ms() + MAX_AHEAD_MS
         if ahead.any():
-            rows, unusable = rows[~ahead], unusable + ["future_time"] * int(ahead.sum())
+            unusable = unusable + ["future_time"] * int((ahead & (rows.kind == Kind.SAMPLE)).sum())
+            rows = rows[~ahead]
         samples = len(rows) - int(np.count_nonzero(rows.kind))
         repeated = len(rows) > 0 and not await self.admission.submit(intake, rows, request.state.role)
         metrics.GATEWAY_OBSERVATIONS.labels(protocol, "repeated" if repeated else "stored").inc(samples)

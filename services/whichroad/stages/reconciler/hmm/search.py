@@ -63,7 +63,7 @@ def start_leg(search: Search, chord_m: float) -> None:
 def propose_routes(terrain: Terrain, expansion: Expansion, weights: Weights) -> None:
     """Proposes a transition along the roads from the source to each candidate that it can reach."""
     search, source = expansion.search, expansion.source
-    if source.hypothesis.has_ended or not _may_route(source.seconds, source.chord_m / _CRAWL_MPS):
+    if not _may_route(source.seconds, source.chord_m / _CRAWL_MPS):
         return
     while not _search(terrain, expansion, weights, min(search.label_count + _ATTEMPT_LABELS, MAX_LABELS)):
         if search.level + 1 == len(_REST_MPS) or search.label_count == MAX_LABELS:

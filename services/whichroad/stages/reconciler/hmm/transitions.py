@@ -156,7 +156,7 @@ def _locate_source(expansion: Expansion, weights: Weights, profile: Profile, is_
     if not profile.fixes:  # the devices have been forgotten
         old.variance = profile.variance
     source.seconds = leg.seconds + old.held_s + (old.idle_s if is_thawed else 0.0)
-    source.is_thawed, source.is_gap = is_thawed, is_thawed or old.has_ended or is_gap(profile, source.seconds)
+    source.is_thawed, source.is_gap = is_thawed, is_thawed or is_gap(profile, source.seconds)
     source.east_m, source.north_m = (
         (old.lon - leg.lon) * leg.east_scale,
         (old.lat - leg.lat) * leg.north_scale,
@@ -264,4 +264,3 @@ def _propose_anywhere(
 def _leave_roads(new: Hypothesis, leg: Leg) -> None:
     new.edge, new.offset_m, new.lat, new.lon = OFF_ROAD, 0.0, leg.lat, leg.lon
     new.doubt_east = new.doubt_north = 0
-    new.has_ended = False

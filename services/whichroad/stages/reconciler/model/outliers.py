@@ -29,7 +29,7 @@ _SLACKS = 4.0
 @kernel
 def believe(new: Hypothesis, old: Hypothesis) -> None:
     """Updates `new` to take the new fix for true, after `old`."""
-    new.held_s, new.has_ended = 0.0, False
+    new.held_s = 0.0
     new.suspicion, new.outlier_digest = _SUSPICION_KEPT * old.suspicion, old.outlier_digest
 
 

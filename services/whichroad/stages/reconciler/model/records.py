@@ -62,7 +62,6 @@ class Hypothesis(Record, packed=True):
     held_s: Float32  # the age of the position, where later fixes were taken for outliers
     suspicion: Float32  # rises by 1 with each run of outliers, and fades with each believed fix
     outlier_digest: Int32  # of the last outlier's position
-    has_ended: bool  # an end marker came after the last believed fix
 
 
 class CameraProfile(Record, packed=True):

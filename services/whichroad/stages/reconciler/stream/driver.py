@@ -16,7 +16,7 @@ from whichroad.stages.reconciler.model.receiver import MS_PER_S
 from whichroad.stages.reconciler.model.records import NO_FIX, OFF_ROAD
 from whichroad.stages.reconciler.model.transition import FASTEST_MPS, LONG_SILENCE_S
 from whichroad.stages.reconciler.stream.records import NEVER, USABLE, Event, Workspace
-from whichroad.stages.reconciler.stream.settling import build, close_route, end_trip, publish_tail, settle
+from whichroad.stages.reconciler.stream.settling import build, close_route, publish_tail, settle
 from whichroad.stages.reconciler.stream.state import begin, load, save
 from whichroad.stages.reconciler.terrain import Terrain, is_within
 
@@ -79,7 +79,8 @@ def _handle(terrain: Terrain, work: Workspace, event: Event, answer: Answer) -> 
         if 0 < sample.time_ms < latest_ms:  # a repeat, which must not split the trip that is under way
             answer.status = Status.TOO_LATE.value
         else:
-            end_trip(terrain, work)
+            close_route(terrain, work)
+            vehicle.cursor.has_ended = window.count > 0
     elif event.kind == Kind.SAMPLE:
         if event.status == USABLE or not sample.is_listed:
             _take_sample(terrain, work, event, answer)

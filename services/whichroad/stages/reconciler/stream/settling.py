@@ -162,17 +162,6 @@ def _close(terrain: Terrain, work: Workspace, stop: int) -> None:
 
 
 @kernel
-def end_trip(terrain: Terrain, work: Workspace) -> None:
-    """For an end marker. The next fix starts a trip, and no route is inferred to it."""
-    window = work.window
-    close_route(terrain, work)
-    work.vehicle.cursor.has_ended = window.count > 0
-    if window.origin.count:
-        window.origin.hypotheses[0].has_ended = True
-        column_of(window, 0).beam = window.origin
-
-
-@kernel
 def publish_tail(terrain: Terrain, work: Workspace, until_ms: int) -> None:
     """Emits the samples before a time as they stand, and changes nothing that a final route depends on."""
     window, vehicle, stop = work.window, work.vehicle, 0

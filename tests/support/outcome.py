@@ -6,7 +6,7 @@ from whichroad.messages.routes import Fixes, Routes, Stretches
 from whichroad.stages.reconciler import Reconciler
 
 
-class Told:
+class Outcome:
     """For one vehicle. The stream goes through in batches of `batch_rows`, with state carried as bytes."""
 
     def __init__(self, town, stream, batch_rows=2000, state=None):

@@ -4,7 +4,10 @@ from pathlib import Path
 
 import msgspec
 
+from tests.support.ascii_map import MOTORWAY, STREET, AsciiMap
+from tests.support.outcome import Outcome
 from whichroad.apps.revocations import decode_revocation
+from whichroad.messages import wire
 from whichroad.messages.observations import Observations
 from whichroad.messages.refusals import Refusal
 from whichroad.messages.routes import Routes
@@ -31,3 +34,17 @@ def test_a_refusal_and_a_revocation():
         2,
     )
     assert decode_revocation((FROZEN / "revocation.msgpack").read_bytes())[1:] == ("van", 1000)
+
+
+def test_routes():
+    routes, refused = wire.ROUTES.decode([(FROZEN / "routes.msgpack").read_bytes()])
+    assert (routes.stretches.name.tolist(), set(routes.fixes.speed_mps), refused) == (["AB", "BC"], {14}, [])
+    assert (routes.stretches.confidence > 0.9).all()
+
+
+def test_a_vehicles_state(tmp_path):
+    """After the first eight fixes of the drive."""
+    town = AsciiMap(tmp_path, "A--------B--------C", {"AB": MOTORWAY, "BC": STREET})
+    track = town.drive("ABC")
+    outcome = Outcome(town, track[8:], state={"van": (FROZEN / "state.bin").read_bytes()})
+    assert (outcome.ways, outcome.fixes.time_ms.tolist()) == (["AB", "BC"], track.time_ms[:-1].tolist())
