@@ -8,6 +8,7 @@ from tests.support.archive import HOSTILE_NAMES, Client, erase_row, heard, revis
 from tests.support.routes import T0
 from whichroad.archive.store import DAY_MS, Archive
 from whichroad.errors import Unavailable
+from whichroad.messages.routes import Status
 
 TABLES = ("vehicles", "trips", "stretches", "fixes", "mileage")
 
