@@ -51,6 +51,7 @@ def main() -> None:
     hidden, rows = drives.filter("hidden").partition_by("vehicle"), []
     for name, (still, through) in routes.items():
         added_m = [float(sum(metres for _, metres in ways)) for ways in still.values()]
+        added_m += [0.0] * (CASES - len(added_m))  # a vehicle with no stretch has no entry
         kept = sum(
             it["way_id"].is_in([way for way, _ in through[it["vehicle"][0]]]).mean() > 0.9 for it in hidden
         )

@@ -33,6 +33,7 @@ def emit_spans(
     Each span takes its vehicle's fields from `heading`, whose revision rises with each.
     """
     samples, first = window.samples, 0
+    # After a long silence the trip begins where the vehicle drives off, whether or not a marker came.
     resumes_soon = last > 0 and samples[1].time_ms - samples[0].time_ms <= MS_PER_S * LONG_SILENCE_S
     if cursor.trip == NO_TRIP or (cursor.has_ended and resumes_soon):
         _begin_trip(cursor, samples[int(cursor.is_emitted)].time_ms)

@@ -157,10 +157,8 @@ def _locate_source(expansion: Expansion, weights: Weights, profile: Profile, is_
         old.variance = profile.variance
     source.seconds = leg.seconds + old.held_s + (old.idle_s if is_thawed else 0.0)
     source.is_thawed, source.is_gap = is_thawed, is_thawed or is_gap(profile, source.seconds)
-    source.east_m, source.north_m = (
-        (old.lon - leg.lon) * leg.east_scale,
-        (old.lat - leg.lat) * leg.north_scale,
-    )
+    source.east_m = (old.lon - leg.lon) * leg.east_scale
+    source.north_m = (old.lat - leg.lat) * leg.north_scale
     source.chord_m = math.sqrt(source.east_m**2 + source.north_m**2)
     if source.chord_m > _FLAT_EARTH_M:
         source.chord_m = distance_m(old.lat, old.lon, leg.lat, leg.lon)
@@ -179,7 +177,7 @@ def _find_roads(terrain: Terrain, expansion: Expansion) -> None:
 
 @kernel
 def _propose_staying(edges: Rows, expansion: Expansion, weights: Weights, before: Beam, kind: int) -> None:
-    """The source keeps its position: the vehicle does STAND, or does HOLD it against an outlier."""
+    """The source keeps its position: `kind` is STAND, or HOLD if the fix is an outlier."""
     source, leg = expansion.source, expansion.leg
     old, new = source.hypothesis, expansion.trial
     flags = edges[old.edge]["flags"] if old.edge != OFF_ROAD else 0
@@ -200,10 +198,8 @@ def _set_off(expansion: Expansion, weights: Weights, entry_nats: float) -> None:
     """Readies the source and the trial for the transitions that move."""
     expansion.source.entry_nats, expansion.trial = entry_nats, expansion.source.hypothesis
     believe(expansion.trial, expansion.source.hypothesis)
-    expansion.trial.still_s, expansion.trial.idle_s = (
-        0.0,
-        idle_time_s(expansion.source, expansion.leg, weights),
-    )
+    expansion.trial.still_s = 0.0
+    expansion.trial.idle_s = idle_time_s(expansion.source, expansion.leg, weights)
 
 
 @kernel

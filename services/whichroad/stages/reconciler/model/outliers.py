@@ -21,7 +21,8 @@ _BRISK_MPS = 15.0  # a first move that is slower gives no reason to doubt the fi
 _ON_THE_WAY = 1.06  # the most that a visit to a fix between two others lengthens the line
 _STALE_S = 600.0  # each minute costs a nat more for so long that no fix has been believed
 _ERRAND_S = 300.0  # in legs this long, a lone fix elsewhere may well be a call that was made
-_MAX_SUSPICION = 3.0
+_MAX_SUSPICION = 3.0  # reached only while every other fix is an outlier
+# GPS error may add this much, and so many times the slack, to the longest possible move.
 _LEAP_M = 50.0
 _SLACKS = 4.0
 

@@ -28,8 +28,8 @@ class Weights(Record):
     tail_freedom: float = 5.0  # of Student's t
     break_nats: float = 4.2  # for an error that owes nothing to the last, as when multipath starts
     break_variances: float = 2.0  # the size of such an error
-    reach_sigmas: float = 3.5  # roads are candidates within this plus `reach_m`
-    reach_m: float = 45.0
+    reach_sigmas: float = 2.5  # roads are candidates within this plus `reach_m`
+    reach_m: float = 50.0
     heading_nats: float = 2.0
     speed_nats: float = 1.0
 
