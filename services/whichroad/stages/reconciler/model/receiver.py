@@ -16,7 +16,7 @@ from whichroad.stages.reconciler.model.records import (
     Profile,
     Sample,
 )
-from whichroad.stages.reconciler.model.transition import FASTEST_MPS
+from whichroad.stages.reconciler.model.transition import FASTEST_MPS, minutes
 from whichroad.stages.reconciler.model.weights import Weights
 from whichroad.stages.reconciler.terrain import is_within
 
@@ -123,7 +123,8 @@ def describe_leg(leg: Leg, weights: Weights, profile: Profile, sample: Sample, i
     known = profile.fixes + weights.first_sigma_fixes
     leg.learning_rate = 1 / (known + 1)
     sigma_m = math.sqrt(profile.variance * (1 + _UNKNOWN_VARIANCES / known) + leg.extra_variance)
-    leg.radius_m = min(weights.reach_sigmas * sigma_m + weights.reach_m, _MAX_RADIUS_M)
+    reach_m = weights.reach_m + weights.sparse_reach_m * minutes(leg.seconds)
+    leg.radius_m = min(weights.reach_sigmas * sigma_m + reach_m, _MAX_RADIUS_M)
     _describe_motion(leg, profile, sample, last)
 
 

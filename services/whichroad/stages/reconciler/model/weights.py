@@ -30,6 +30,7 @@ class Weights(Record):
     break_variances: float = 2.0  # the size of such an error
     reach_sigmas: float = 2.5  # roads are candidates within this plus `reach_m`
     reach_m: float = 50.0
+    sparse_reach_m: float = 25.0  # more in a leg of a minute, where one missed road can cost kilometres
     heading_nats: float = 2.0
     speed_nats: float = 1.0
 
