@@ -3,6 +3,7 @@
 import os
 import sys
 
+import polars as pl
 import pytest
 
 from tests.support.fleet import PHOTOS, read_csv, run
@@ -42,6 +43,9 @@ def test_demo_classify_match_and_serve(python, libraries, wheel, new_environment
         fleet.assert_same_results(tmp_path / "out")
 
     output_of(whichroad, "simulate", "--vehicles", 3, "--out", tmp_path)
+    # A batch carries six decimals, and the seventh can tip a fix that lies at a junction.
+    track = pl.read_csv(tmp_path / "track.csv", infer_schema=False)
+    track.with_columns(pl.col("lat", "lon").cast(float).round(6)).write_csv(tmp_path / "track.csv")
     run("match", tmp_path / "map.osm", tmp_path / "track.csv", "--out", tmp_path / "out")
     with Site(tmp_path, tmp_path / "map.osm", command=[whichroad]) as site:
         for batch in batches_of(tmp_path / "track.csv", 60):
@@ -66,7 +70,8 @@ def test_all_other_tests_pass_on_the_oldest_libraries(new_environment, tmp_path)
     output_of(*pytest_there, "--quiet", "-m", "slow", "tests/libdescriptor")
 
 
-@pytest.mark.parametrize("source", ["wheel", slow("git")])
+@pytest.mark.slow  # it compiles the matcher twice
+@pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_install_is_not_written_to_and_outlives_a_damaged_cache(source, wheel, new_environment, tmp_path):
     programs = new_environment([wheel if source == "wheel" else f"git+{ROOT.as_uri()}"])
     installed, cache = set(programs.parent.rglob("*")), tmp_path / "cache"
