@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from whichroad.ingest.gateway.osrm_legs import geometry, leg, lon_lat, totals
-from whichroad.ingest.gateway.osrm_lines import JOINED_M, Line, lines_of
+from whichroad.ingest.gateway.osrm_lines import JOINED_M, Line, apart_m, lines_of
 from whichroad.ingest.gateway.osrm_request import MatchRequest, OsrmError
 from whichroad.messages.routes import Fixes, RoadClass, Routes, Status
 from whichroad.messages.table import Column
 from whichroad.roads import RoadMap
-from whichroad.roads.geodesy import offsets_m
 from whichroad.roads.nearby import other_ways_near
 
 _NEIGHBOURS = np.array([0, 1, -1])
@@ -44,7 +43,7 @@ def _matched(asked: MatchRequest, fixes: Fixes) -> tuple[Column, Fixes]:
     trace, fixes = asked.trace, fixes[fixes.status == Status.MATCHED]
     points = np.flatnonzero(np.isin(trace.time_ms, fixes.time_ms))
     fixes = fixes[np.searchsorted(fixes.time_ms, trace.time_ms[points])]
-    is_same = _apart_m(_given(asked, points), np.column_stack([fixes.lat, fixes.lon])) <= JOINED_M
+    is_same = apart_m(_given(asked, points), np.column_stack([fixes.lat, fixes.lon])) <= JOINED_M
     return points[is_same], fixes[is_same]
 
 
@@ -69,7 +68,7 @@ def _placed(
         for candidate in (k for k in nearest[row] + _NEIGHBOURS if number <= k < len(lines)):
             line, least_m = lines[candidate], next(reversed(stops[candidate].values()), 0.0)
             along_m = line.locate_m(fixes.time_ms[row], place, least_m)
-            if _apart_m(line.places_at(np.array([along_m])), place)[0] <= JOINED_M:
+            if apart_m(line.places_at(np.array([along_m])), place)[0] <= JOINED_M:
                 number, stops[candidate][row] = candidate, along_m
                 break
     for line, own in zip(lines, stops, strict=True):
@@ -81,7 +80,7 @@ def _tracepoints(
     asked: MatchRequest, road_map: RoadMap, line: Line, points: Column, fixes: Fixes, stops_m: Column
 ) -> Iterator[dict[str, Any]]:
     given, snapped = _given(asked, points), _snapped(fixes)
-    moved_m = _apart_m(given, snapped)
+    moved_m = apart_m(given, snapped)
     doubt_m = _RADII_OF_DOUBT * np.nan_to_num(asked.trace.accuracy_m[points], nan=_USUAL_RADIUS_M)
     is_contested = line.stretches.rival_point_count[line.segment_at(stops_m)] > 0
     alternatives = np.maximum(other_ways_near(road_map, given, fixes.way_id, moved_m + doubt_m), is_contested)
@@ -130,7 +129,3 @@ def _given(asked: MatchRequest, points: Column) -> Column:
 
 def _snapped(fixes: Fixes) -> Column:
     return np.column_stack([fixes.road_lat, fixes.road_lon])
-
-
-def _apart_m(origins: Column, places: Column) -> Column:
-    return np.asarray(np.hypot(*offsets_m(origins, places).T))

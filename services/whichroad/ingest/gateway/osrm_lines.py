@@ -33,7 +33,7 @@ class Line:
     @classmethod
     def through(cls, road_map: RoadMap, places: Column, stretches: Stretches) -> Self:
         """`stretches` has the stretch of each place."""
-        moves = np.append(True, np.hypot(*offsets_m(places[:-1], places[1:]).T) > _NO_LENGTH_M)
+        moves = np.append(True, apart_m(places[:-1], places[1:]) > _NO_LENGTH_M)
         kept = np.flatnonzero(moves) if moves[1:].any() else np.zeros(2, int)
         places, stretches = places[kept], stretches[kept[1:]]
         steps_m = offsets_m(places[:-1], places[1:])
@@ -78,6 +78,11 @@ class Line:
         return np.searchsorted(self.along_m[1:-1], along_m)
 
 
+def apart_m(origins: Column, places: Column) -> Column:
+    """From each of (n, 2) origins, in degrees (lat, lon), to a place near it."""
+    return np.asarray(np.hypot(*offsets_m(origins, places).T))
+
+
 def lines_of(routes: Routes, road_map: RoadMap, times_ms: Column, *, split_at_gaps: bool) -> Iterator[Line]:
     """A line ends off the roads and, if asked, at a silence in `times_ms` that ends a trip."""
     stretches, counts = routes.stretches, routes.stretches.point_count
@@ -86,7 +91,7 @@ def lines_of(routes: Routes, road_map: RoadMap, times_ms: Column, *, split_at_ga
     rows = np.flatnonzero((stretches.way_id != 0) & (counts > 0))
     if not len(rows):
         return
-    hole_m = np.hypot(*offsets_m(places[(first + counts - 1)[rows[:-1]]], places[first[rows[1:]]]).T)
+    hole_m = apart_m(places[(first + counts - 1)[rows[:-1]]], places[first[rows[1:]]])
     trips = routes.spans.trip[routes.span_of_stretches()][rows]
     resumed_ms = times_ms[1:][np.diff(times_ms) > _SILENCE_MS]
     silences_before = np.searchsorted(resumed_ms, [stretches.end_ms[rows[:-1]], trips[1:]], "right")
