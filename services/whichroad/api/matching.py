@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 
 from whichroad.api.images import Descriptors, ModelChoice, Picture, codes_of, model_of
 from whichroad.errors import InputError
-from whichroad.ingest.tracks.row_order import own_times
 from whichroad.messages.observations import SCENE_LABELS, Kind, Observations, View
 from whichroad.messages.routes import Evidence, Fixes, RoadClass, Routes, Status
+from whichroad.messages.row_order import own_times
 from whichroad.messages.table import Column
 from whichroad.messages.times import ROLLOVER_MS
 from whichroad.models.files import lookup_of, require_scenes

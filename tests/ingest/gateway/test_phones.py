@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from whichroad.ingest.tracks.steps import METRES_PER_DEGREE
+from whichroad.messages.steps import METRES_PER_DEGREE
 
 T = 1_706_688_900
 DALVIK = {"User-Agent": "Dalvik/2.1.0 (Linux; U; Android 14; Pixel 7 Build/UQ1A.240205.002)"}

@@ -15,7 +15,7 @@ from whichroad.errors import InputError
 from whichroad.ingest.tracks.options import ReadOptions
 from whichroad.ingest.tracks.plain import plain_csv
 from whichroad.ingest.tracks.problems import Problems
-from whichroad.ingest.tracks.steps import METRES_PER_DEGREE
+from whichroad.messages.steps import METRES_PER_DEGREE
 
 T = 1_772_438_400
 

@@ -10,9 +10,9 @@ import whichroad
 from tests.support.ascii_map import STREET, AsciiMap
 from whichroad.ingest.tracks import collect
 from whichroad.ingest.tracks.observations import read_tracks
-from whichroad.ingest.tracks.row_order import own_times
-from whichroad.ingest.tracks.steps import METRES_PER_DEGREE
 from whichroad.messages.observations import Kind, Observations
+from whichroad.messages.row_order import own_times
+from whichroad.messages.steps import METRES_PER_DEGREE
 from whichroad.results.spill import Spill
 
 T_MS = 1_772_438_400_000

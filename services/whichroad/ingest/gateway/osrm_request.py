@@ -9,9 +9,9 @@ import msgspec
 import numpy as np
 import polyline
 
-from whichroad.ingest.tracks.row_order import own_times
-from whichroad.ingest.tracks.steps import nominal_ms, steps_m
 from whichroad.messages.observations import Observations
+from whichroad.messages.row_order import own_times
+from whichroad.messages.steps import nominal_ms, steps_m
 from whichroad.messages.table import Column
 
 MAX_POINTS = 2000

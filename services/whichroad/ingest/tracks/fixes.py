@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from whichroad.ingest.tracks.row_order import own_times
+from whichroad.messages.row_order import own_times
 from whichroad.messages.table import Column
 
 SCHEMA = pl.Schema(

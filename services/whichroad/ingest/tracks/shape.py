@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from whichroad.ingest.tracks.fixes import HAS_FIX
 from whichroad.ingest.tracks.source import Source
-from whichroad.ingest.tracks.steps import NOMINAL_SPEED_KMH, nominal_ms, steps_m
+from whichroad.messages.steps import NOMINAL_SPEED_KMH, nominal_ms, steps_m
 
 _BETWEEN_TRACKS_MS = 3_600_000
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from whichroad.ingest.tracks.options import SpeedUnit
-from whichroad.ingest.tracks.steps import steps_m
+from whichroad.messages.steps import steps_m
 from whichroad.messages.table import Column
 
 STEP_MS = 5000  # long enough for the distance to dwarf the noise

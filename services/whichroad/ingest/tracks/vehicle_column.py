@@ -8,7 +8,7 @@ import polars as pl
 
 from whichroad.ingest.tracks.columns import simplified
 from whichroad.ingest.tracks.fixes import HAS_FIX, places_of
-from whichroad.ingest.tracks.steps import FASTEST_MPS, metres_between, steps_m
+from whichroad.messages.steps import FASTEST_MPS, metres_between, steps_m
 from whichroad.messages.table import Column
 
 _LEAST_ROWS_EACH = 3

@@ -9,7 +9,7 @@ Fixes in different places share a time for one of three reasons:
 
 import numpy as np
 
-from whichroad.ingest.tracks.steps import FASTEST_MPS, metres_between, nominal_ms, steps_m
+from whichroad.messages.steps import FASTEST_MPS, metres_between, nominal_ms, steps_m
 from whichroad.messages.table import Column
 
 _COARSEST_TICK_MS = 15 * 60_000  # spreading over a longer one would turn a drive into a crawl
