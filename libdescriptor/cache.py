@@ -1,10 +1,16 @@
 """The folder for what is slow to make and safe to delete: compiled code, networks and whichroad's maps."""
 
+import logging
 import os
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 
 import platformdirs
+
+COMPILING = "Compiling the matcher, once"
+
+log = logging.getLogger(__name__)
 
 
 def cache_folder() -> Path:
@@ -21,3 +27,18 @@ def write_whole(path: Path, data: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+class _LoggedQuarters:
+    def __init__(self) -> None:
+        self._quarter = -1
+
+    def __call__(self, share: float) -> None:
+        if (quarter := int(4 * share)) != self._quarter:
+            self._quarter = quarter
+            log.warning("%s: %d%%", COMPILING, 25 * quarter)
+
+
+# The last of these is told the share that is done of a long compilation, and 1 at its end. They are here so
+# that a command can add one without importing numba.
+compilation_watchers: list[Callable[[float], None]] = [_LoggedQuarters()]

@@ -1,4 +1,4 @@
-"""numba's compiler, with a cache that cannot stop a run. Every use of numba's private cache API is here.
+"""numba's compiler, with a cache that cannot stop a run. Every use of numba's private API is here.
 
 numba's own cache writes into the install folder, misses a change in a callee's file, and loads whatever it
 finds: a file that was cut short then fails every later run, and a changed byte would be executed.
@@ -10,17 +10,20 @@ import pickle
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
 from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler, CompileResult
 from numba.core.serialize import dumps
+from numba.extending import register_jitable
 
-from libdescriptor.cache import cache_folder, write_whole
+from libdescriptor.cache import cache_folder, compilation_watchers, write_whole
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -28,6 +31,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 PRECOMPILED_VARIABLE = "WHICHROAD_PRECOMPILED"
 _ANY_CPU = ("generic", "")  # the name and features under NUMBA_CPU_NAME=generic
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+_NO_C_WRAPPER: dict[str, Any] = {"no_cfunc_wrapper": True}  # which only a function passed as a value needs
+_CALLEES_SHARE = 0.8  # of a compilation's time; LLVM takes the rest
 
 
 def compiled(sources: Sequence[Path] = (), **options: Any) -> Callable[[F], F]:
@@ -37,12 +42,61 @@ def compiled(sources: Sequence[Path] = (), **options: Any) -> Callable[[F], F]:
     """
 
     def decorate(function: F) -> F:
-        dispatcher: Any = numba.njit(nogil=True, **options)(function)
-        files = (Path(function.__code__.co_filename), *sources)
+        dispatcher: Any = numba.njit(nogil=True, **_NO_C_WRAPPER, **options)(function)
+        files = (Path(__file__), Path(function.__code__.co_filename), *sources)
         dispatcher._cache = _CheckedCache(function.__name__, files, options.get("_nrt", True))
         return dispatcher  # type: ignore[no-any-return]
 
     return decorate
+
+
+def callee(function: F, **options: Any) -> F:
+    """As numba's `register_jitable`, but with no machine code of its own: only its callers can run it.
+
+    numba would optimise and assemble each function with all that it calls, and so the deepest a dozen times
+    over. Here that is done once, for the `compiled` function at the top.
+    """
+    _progress.callees.add(function)
+    return register_jitable(pipeline_class=_CalleeCompiler, **_NO_C_WRAPPER, **options)(function)
+
+
+class _CalleeCompiler(Compiler):
+    def compile_extra(self, func: Any) -> Any:
+        _progress.reach(func)
+        self.state.library = _CalleeLibrary(self.state.targetctx.codegen(), func.__qualname__)  # type: ignore[no-untyped-call]
+        return super().compile_extra(func)  # type: ignore[no-untyped-call]
+
+
+class _CalleeLibrary(JITCodeLibrary):
+    """Holds LLVM's IR for callers to link, and never gives it to the JIT engine."""
+
+    codegen = SimpleNamespace(set_env=lambda name, env: None)  # which would write into the machine code
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+@dataclass
+class _Progress:
+    """Of a compilation, by the callees that it has reached. One that has none is too short to report."""
+
+    callees: set[Callable[..., Any]] = field(default_factory=set)
+    reached: set[Callable[..., Any]] = field(default_factory=set)
+
+    def reach(self, function: Callable[..., Any]) -> None:
+        self.reached.add(function)
+        compilation_watchers[-1](_CALLEES_SHARE * len(self.reached) / len(self.callees))
+
+    def finish(self) -> None:
+        if self.reached:
+            self.reached.clear()
+            compilation_watchers[-1](1.0)
+
+
+_progress = _Progress()
 
 
 @dataclass
@@ -68,6 +122,7 @@ class _CheckedCache(NullCache):
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
+        _progress.finish()
         if not cres.library.has_dynamic_globals:  # or the code would hold this process's addresses
             path = self._path(cache_folder(), sig, cres.codegen.magic_tuple())
             with suppress(OSError):  # a full or read-only disk costs a compilation at each start, no more

@@ -16,9 +16,11 @@ def progress_bar() -> Iterator[Advance]:
     from rich.console import Console
     from rich.progress import Progress
 
+    from libdescriptor.cache import COMPILING, compilation_watchers
     from libdescriptor.weights import before_download
 
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        compiling = bar.add_task(COMPILING, total=1, visible=False, start=False)
         current = "", bar.add_task("", total=None)
 
         def advance(phase: str, done: int, total: int) -> None:
@@ -29,8 +31,15 @@ def progress_bar() -> Iterator[Advance]:
                 current = phase, bar.add_task(phase, total=total or None)
             bar.update(current[1], completed=done, total=total or None)
 
+        def show_compiling(share: float) -> None:
+            bar.start()
+            bar.start_task(compiling)
+            bar.update(compiling, completed=share, visible=share < 1)
+
         before_download.append(bar.stop)
+        compilation_watchers.append(show_compiling)
         try:
             yield advance
         finally:
             before_download.remove(bar.stop)
+            compilation_watchers.remove(show_compiling)

@@ -13,10 +13,9 @@ from typing import Annotated, Any, ClassVar, Self, TypeVar, get_args, get_origin
 
 import numpy as np
 from numba import config
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from libdescriptor.compiling import compiled
+from libdescriptor.compiling import callee, compiled
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -84,7 +83,7 @@ def as_argument(records: NDArray[np.void]) -> Any:
 
 def kernel(function: F) -> F:
     """Compiled when a kernel calls it, and plain Python when Python does."""
-    return register_jitable(**_OPTIONS)(function)
+    return callee(function, **_OPTIONS)
 
 
 @cache
