@@ -1,7 +1,7 @@
 """A span's rows as bytes, so that a span costs the database one row however much it holds.
 
-Fixes, stretches and points are packed records, as messages/layouts.py gives them. The names of the
-stretches are a msgpack array.
+Fixes, stretches and points are packed records, as messages/layouts.py gives them. The text cells of the
+stretches are one flat msgpack array, stretch by stretch.
 """
 
 from collections.abc import Sequence
@@ -41,7 +41,8 @@ class PackedSpan(NamedTuple):
 
 
 def pack(routes: Routes) -> list[PackedSpan]:
-    spans, names = routes.spans, routes.stretches.name.tolist()
+    spans, texts = routes.spans, STRETCH.texts(ROUTES_VERSION)
+    names = np.column_stack([getattr(routes.stretches, cell) for cell in texts]).ravel().tolist()
     fix_at, stretch_at, point_at = routes.span_offsets()
     rows = zip(
         map(str.encode, spans.vehicle),
@@ -51,7 +52,7 @@ def pack(routes: Routes) -> list[PackedSpan]:
         spans.final.tolist(),
         spans.camera.tolist(),
         _split(STRETCH.pack(routes.stretches), stretch_at),
-        [_encode_names(names[first:last]) for first, last in pairwise(stretch_at.tolist())],
+        [_encode_names(names[first:last]) for first, last in pairwise((len(texts) * stretch_at).tolist())],
         _split(POINT.pack(routes.points), point_at),
         _split(FIX.pack(routes.fixes), fix_at),
         [ROUTES_VERSION] * len(spans),
@@ -80,11 +81,12 @@ def _unpack(rows: Sequence[Sequence[Any]], version: int) -> Routes:
         fix_count=_counts(fixes, FIX.record(version).itemsize),
         stretch_count=_counts(stretches, STRETCH.record(version).itemsize),
     )
-    name = np.fromiter(chain.from_iterable(map(_decode_names, names)), object)
+    cells = STRETCH.texts(version)
+    texts = np.fromiter(chain.from_iterable(map(_decode_names, names)), object).reshape(-1, len(cells))
     return Routes(
         spans=spans,
         fixes=FIX.unpack(b"".join(fixes), version),
-        stretches=STRETCH.unpack(b"".join(stretches), version, name=name),
+        stretches=STRETCH.unpack(b"".join(stretches), version, **dict(zip(cells, texts.T, strict=True))),
         points=POINT.unpack(b"".join(points), version),
     )
 

@@ -49,6 +49,34 @@ class Evidence(IntEnum):
     GAP = 3  # a straight line across one, on no way
 
 
+class Direction(IntEnum):
+    """Along the order of an OSM way's nodes, or against it."""
+
+    NONE = 0
+    FORWARD = 1
+    BACKWARD = 2
+
+
+class VehicleClass(IntEnum):
+    CAR = 0
+    TRUCK = 1
+    BUS = 2
+
+
+class LimitSource(IntEnum):
+    """Which of the map's tags gave a speed limit."""
+
+    UNKNOWN = 0
+    SIGNED = 1
+    FOR_CLASS = 2  # signed for trucks or for buses
+    IMPLIED = 3  # by the law for that kind of road, which the map names
+    CONDITIONAL = 4  # in force at that time
+    NONE = 5  # the map says that there is no limit
+
+
+AS_FOR_A_CAR = 255  # in a truck's or a bus's `toll` and `limit_source`
+
+
 class Camera(IntEnum):
     NONE = 0
     TRUSTED = 1
@@ -109,11 +137,15 @@ class Fixes(Table):
     road_lat: Column = column(np.float64, np.nan)
     road_lon: Column = column(np.float64, np.nan)
     speed_mps: Column = column(np.float32, np.nan)  # as the receiver reported it
+    remaining_m: Column = column(np.float32, np.nan)  # of the last stretch that starts at or before it
 
 
 @dataclass(frozen=True, eq=False)
 class Stretches(Table):
-    """A run along one OSM way, or off every road (way 0), or the part of one that lies in a span.
+    """A run one way along one OSM way, or off every road (way 0), or a piece of such a run.
+
+    Spans and toll points cut runs into pieces. The rules of the road are those of the direction and the time
+    driven, and a car's unless named otherwise, so that answers for any class of vehicle need no map.
 
     Its line is the next `point_count` of `Routes.points`, followed by `rival_point_count` points of the
     runner-up route where the stretch was contested. Where the camera decided, that is GPS's own choice.
@@ -134,6 +166,18 @@ class Stretches(Table):
     point_count: Column = column(np.int64)
     rival_point_count: Column = column(np.int64)
     confidence: Column = column(np.float32, np.nan)  # that it is on the right road; 0 off the roads
+    direction: Column = column(np.uint8, Direction.NONE)
+    ref: Column = column(object, "")
+    limit_source: Column = column(np.uint8, LimitSource.UNKNOWN)
+    closed_to: Column = column(np.uint8)  # a bit for each VehicleClass that the map plainly forbids
+    truck_toll: Column = column(np.uint8, AS_FOR_A_CAR)
+    truck_limit_kmh: Column = column(np.uint8)
+    truck_limit_source: Column = column(np.uint8, AS_FOR_A_CAR)
+    bus_toll: Column = column(np.uint8, AS_FOR_A_CAR)
+    bus_limit_kmh: Column = column(np.uint8)
+    bus_limit_source: Column = column(np.uint8, AS_FOR_A_CAR)
+    toll_point: Column = column(np.int64)  # the OSM node of the booth or gantry that it begins by passing
+    toll_point_name: Column = column(object, "")
 
 
 @dataclass(frozen=True, eq=False)

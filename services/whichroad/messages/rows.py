@@ -60,6 +60,10 @@ class Layout(Generic[T]):
         cells = self._cells(version).items()
         return np.dtype([(name, kind) for name, kind in cells if kind not in _OBJECTS]).newbyteorder("<")
 
+    def texts(self, version: int) -> list[str]:
+        """The cells of that version that a `record` leaves out."""
+        return [name for name, kind in self._cells(version).items() if kind in _OBJECTS]
+
     def pack(self, table: T) -> Column:
         records = np.empty(len(table), self.record(self.version))
         for name in records.dtype.names or ():

@@ -73,8 +73,8 @@ def is_motorway(edges: Rows, edge: int) -> bool:
 
 @kernel
 def way_of(edges: Rows, edge: int) -> int:
-    """The row of an edge's way. A negative edge, which is no road, stands for itself."""
-    return int(edges[edge]["way"]) if edge >= 0 else edge
+    """A number for an edge's way and direction. A negative edge, which is no road, stands for itself."""
+    return 2 * int(edges[edge]["way"]) + (edge & 1) if edge >= 0 else edge
 
 
 @kernel

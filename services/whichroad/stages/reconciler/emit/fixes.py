@@ -35,10 +35,21 @@ def emit_fixes(terrain: Terrain, out: Output, path: Path, window: Window, first:
         out.used.fixes += 1
         fix.time_ms, fix.lat, fix.lon, fix.speed = sample.time_ms, sample.lat, sample.lon, sample.speed
         fix.provisional_edge, fix.scene = sample.provisional_edge, sample.scene
-        fix.edge, fix.p_motorway = OFF_ROAD, math.nan
+        fix.edge, fix.p_motorway, fix.along_m = OFF_ROAD, math.nan, path.spots[index].along_m
         fix.status = Status.NO_FIX.value if sample.lat == NO_FIX else Status.JUMP.value
         if behind >= 0:
             _place(terrain, fix, path, window, index, behind, max(ahead, behind))
+
+
+@kernel
+def note_remaining(out: Output, first_fix: int, first_stretch: int) -> None:
+    """Sets `remaining_m` of the fixes of the last span, whose rows start at these two."""
+    following, end_m = first_stretch, -math.inf
+    for row in range(first_fix, out.used.fixes):
+        fix = out.fixes[row]
+        while following < out.used.stretches and out.stretches[following].start_ms <= fix.time_ms:
+            following, end_m = following + 1, out.stretches[following].end_m
+        fix.remaining_m = max(end_m - fix.along_m, 0.0)
 
 
 @kernel

@@ -35,6 +35,8 @@ class Span(Record):
 
 class Fix(Record):
     time_ms: int
+    along_m: float  # from the path's start
+    remaining_m: Float32
     lat: Int32
     lon: Int32
     road_lat: Int32
@@ -51,6 +53,7 @@ class Stretch(Record):
     start_ms: int
     end_ms: int
     length_m: float
+    end_m: float  # from the path's start
     edge: Int32
     p_motorway: Float32
     confidence: Float32

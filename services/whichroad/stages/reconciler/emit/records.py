@@ -23,7 +23,7 @@ class Cursor(Record, packed=True):
     offset_m: Float32
     lat: Int32
     lon: Int32
-    way: Int32  # of the trip's last stretch
+    way: Int32  # of the trip's last stretch, as `way_of` gives it
     rest_ms: int  # since when the vehicle has been at much the same place
     shuffled_m: Float32  # and how far it has moved there
     has_stopped: bool  # for long enough that the next drive is a new trip

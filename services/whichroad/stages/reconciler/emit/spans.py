@@ -1,7 +1,7 @@
 """Cuts a decoded path into trips, and emits a span for each with its fixes and stretches."""
 
 from whichroad.stages.reconciler.compiled import kernel
-from whichroad.stages.reconciler.emit.fixes import emit_fixes
+from whichroad.stages.reconciler.emit.fixes import emit_fixes, note_remaining
 from whichroad.stages.reconciler.emit.output import Output, Span
 from whichroad.stages.reconciler.emit.path import next_placed, point_of
 from whichroad.stages.reconciler.emit.records import NO_STRETCH, NO_TRIP, Cursor, Path
@@ -112,6 +112,7 @@ def _emit_span(
         fixes, stretches = out.used.fixes, out.used.stretches
         emit_fixes(terrain, out, path, window, first + cursor.is_emitted, last + whole)
         emit_stretches(terrain, out, path, window, cursor, first, last, start_ms)
+        note_remaining(out, fixes, stretches)
         heading.revision += 1
         out.spans[out.used.spans] = heading
         span = out.spans[out.used.spans]

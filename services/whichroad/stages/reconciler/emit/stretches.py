@@ -1,4 +1,4 @@
-"""Cuts the path into stretches, one for each run along a way."""
+"""Cuts the path into stretches, one for each run one way along a way."""
 
 from whichroad.messages.routes import Evidence
 from whichroad.roads.graph import TUNNEL
@@ -60,7 +60,7 @@ def emit_stretches(
             draw_part(terrain, out, path, number, from_m, to_m)
             share = ((from_m + to_m) / 2 - start_m) / (end_m - start_m)
             _weigh_part(terrain.edges, _current(out), path, window, behind, ahead, share, to_m - from_m)
-            _current(out).end_ms = end_ms
+            _current(out).end_ms, _current(out).end_m = end_ms, to_m
         if pen.is_open and (spots[ahead].is_overridden or column.rival != NO_HYPOTHESIS):
             pen.first_rival, pen.last_rival = min(pen.first_rival, ahead), ahead
         behind, ahead = ahead, next_placed(path, ahead, last)

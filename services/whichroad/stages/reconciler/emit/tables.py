@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whichroad.messages.routes import Answers, Fixes, Points, RoadClass, Spans, Stretches
+from whichroad.messages.routes import Answers, Direction, Fixes, Points, RoadClass, Spans, Stretches
 from whichroad.messages.table import Column
 from whichroad.roads import RoadMap, graph
 from whichroad.roads.geodesy import UNITS_PER_DEGREE
@@ -61,7 +61,7 @@ def spans_of(rows: Column, vehicles: Column, map_id: str) -> Spans:
 def fixes_of(rows: Column, road_map: RoadMap) -> Fixes:
     ways, placed, on_road = _ways(road_map, rows["edge"]), rows["lat"] != NO_FIX, rows["edge"] >= 0
     return Fixes(
-        **_columns(rows, "time_ms", "status", "p_motorway", "scene"),
+        **_columns(rows, "time_ms", "status", "p_motorway", "scene", "remaining_m"),
         **_columns(ways, "road_class"),
         lat=_degrees(rows["lat"], placed),
         lon=_degrees(rows["lon"], placed),
@@ -77,7 +77,10 @@ def fixes_of(rows: Column, road_map: RoadMap) -> Fixes:
 
 def stretches_of(rows: Column, road_map: RoadMap) -> Stretches:
     ways = _ways(road_map, rows["edge"])
-    return Stretches(
+    direction = np.where(rows["edge"] < 0, Direction.NONE, Direction.FORWARD + (rows["edge"] & 1))
+    return Stretches.of(
+        len(rows),
+        direction=direction,
         **_columns(rows, "start_ms", "end_ms", "continues", "p_motorway", "evidence", "confidence"),
         **_columns(ways, "road_class"),
         way_id=ways["id"].copy(),
