@@ -16,9 +16,9 @@ from whichroad.archive import observations, schema
 from whichroad.archive.bulk import delete_keys, upsert
 from whichroad.archive.database import Database
 from whichroad.archive.packing import unpack
-from whichroad.archive.schema import QUARTER_HOUR_MS
 from whichroad.messages import wire
 from whichroad.messages.observations import Kind, Observations
+from whichroad.messages.times import QUARTER_HOUR_MS
 
 Page = tuple[Observations, int]  # and the time before which it lacks nothing
 

@@ -11,10 +11,10 @@ from sqlalchemy import CTE, BigInteger, Connection, Select, cast, func, select
 from whichroad.archive import schema
 from whichroad.archive.bulk import Bulk, upsert
 from whichroad.archive.database import Database
-from whichroad.archive.schema import QUARTER_HOUR_MS
 from whichroad.archive.selection import EARLIEST_MS, Selection, vehicle_groups
 from whichroad.messages.routes import Routes
 from whichroad.messages.table import Column
+from whichroad.messages.times import QUARTER_HOUR_MS
 from whichroad.results.mileage import added_up, local_days, tally
 from whichroad.roads.ragged import ranges
 

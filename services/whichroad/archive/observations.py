@@ -9,11 +9,11 @@ from sqlalchemy import Connection, func, select
 from whichroad.archive import schema
 from whichroad.archive.bulk import upsert
 from whichroad.archive.database import Database
-from whichroad.archive.schema import QUARTER_HOUR_MS
 from whichroad.archive.selection import Selection
 from whichroad.messages import wire
 from whichroad.messages.observations import Kind, Observations, View
 from whichroad.messages.recording import Recorded
+from whichroad.messages.times import QUARTER_HOUR_MS
 from whichroad.messages.topics import SCENES
 
 _ROWS_PER_FETCH = 2000

@@ -19,8 +19,6 @@ from sqlalchemy import (
     Table,
 )
 
-QUARTER_HOUR_MS = 15 * 60 * 1000  # every time zone's midnight falls on one
-
 metadata = MetaData()
 
 

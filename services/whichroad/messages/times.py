@@ -7,6 +7,7 @@ from typing import Any
 from whichroad.errors import InputError
 
 HOUR_MS = 3_600_000
+QUARTER_HOUR_MS = HOUR_MS // 4  # every time zone's midnight falls on one
 DAY_MS = 24 * HOUR_MS
 ROLLOVER_MS = 1024 * 7 * DAY_MS  # GPS counts weeks in ten bits
 

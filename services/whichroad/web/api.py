@@ -11,13 +11,12 @@ from fastapi.concurrency import run_in_threadpool
 
 from whichroad.archive import mileage, observations, reading, refusals
 from whichroad.archive.database import Database
-from whichroad.archive.schema import QUARTER_HOUR_MS
 from whichroad.archive.selection import Selection
 from whichroad.archive.store import Archive
 from whichroad.errors import InputError, Unavailable
 from whichroad.messages.observations import MAX_VEHICLE_BYTES, Kind, Observations
 from whichroad.messages.recording import RecordingWriter
-from whichroad.messages.times import HOUR_MS, iso_second
+from whichroad.messages.times import HOUR_MS, QUARTER_HOUR_MS, iso_second
 from whichroad.results.geojson import features, point_features
 from whichroad.results.lines import Lines
 from whichroad.results.mileage import mileage_rows
