@@ -1,5 +1,6 @@
 """Late data, history and the procedures of docs/operations.md, on real processes and servers."""
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing, suppress
@@ -258,3 +259,20 @@ def test_footage_sent_through_a_gateway_gives_the_routes_of_match(site, fleet):
 def test_a_sender_may_fill_only_its_own_columns(site, columns):
     body = as_body(Observations.of(2, **{"vehicle": "van"} | columns))
     assert site.api.post("/v1/observations", content=body).status_code == 400
+
+
+def assert_a_file_loads_as_it_matches(archive, world, tmp_path):
+    run("match", world / "map.osm", track := world / "track.csv", "--out", tmp_path / "matched")
+    answer = archive.post("/api/history", params={"name": track.name}, content=track.read_bytes())
+    last = json.loads(answer.raise_for_status().text.splitlines()[-1])
+    assert (last["phase"], last["kept"]) == ("done", len(read_csv(track)))
+    assert_settles_as(archive, tables_in(tmp_path / "matched"))
+
+
+def test_a_file_posted_to_serve_gives_the_routes_of_match(world, tmp_path):
+    with Site(tmp_path, world / "map.osm") as site:
+        assert_a_file_loads_as_it_matches(site.api, world, tmp_path)
+
+
+def test_a_file_posted_to_the_archive_on_kafka_gives_the_routes_of_match(on_kafka, world, tmp_path):
+    assert_a_file_loads_as_it_matches(on_kafka.archive, world, tmp_path)

@@ -12,14 +12,20 @@ from whichroad.apps.site import Site, announce
 from whichroad.archive import refusals
 from whichroad.archive.repairs import Repairer
 from whichroad.archive.store import Archive, Retention
+from whichroad.ingest.gateway.history import History
+from whichroad.ingest.gateway.intake import Intake
+from whichroad.ingest.gateway.limits import Admission
+from whichroad.ingest.gateway.stores import kafka_room, kafka_store
+from whichroad.ingest.gateway.tally import Tally
+from whichroad.ingest.gateway.uploads import Uploads
 from whichroad.messages.observations import Observations
 from whichroad.messages.refusals import Refusal
-from whichroad.messages.topics import FRAMES, LONGEST_RETENTION_H, REFUSALS, SCENES
+from whichroad.messages.topics import DESCRIPTORS, FRAMES, LONGEST_RETENTION_H, REFUSALS, SCENES
 from whichroad.models.cache import ModelCache
 from whichroad.roads import open_map
 from whichroad.runtime.kafka.following import follow
 from whichroad.stages.classifier.stage import SceneClassifier
-from whichroad.web import api, page, server
+from whichroad.web import api, page, pairing, server
 
 
 def run_archive(
@@ -44,6 +50,10 @@ def run_archive(
         app, models = server.create_app(tokens), ModelCache(redis_url, replica.cluster.prefix)
         app.include_router(api.routes(archive, road_map, erase, LONGEST_RETENTION_H, models.for_recording))
         app.include_router(page.routes(tiles))
+        app.include_router(pairing.routes(tokens, pairing.Gateway(site.gateway_url, is_elsewhere=True)))
+        intake = Intake(kafka_store(publisher, DESCRIPTORS))
+        app.include_router(History(Uploads(intake, intake, Admission(kafka_room))).routes())
+        app.state.tally = tally = Tally(partial(refusals.add, archive.database))
         repairer = Repairer(
             archive.database,
             lambda rows: publisher.publish(rows, SCENES),
@@ -57,6 +67,7 @@ def run_archive(
                 lambda stop: replica.consume("archive", lambda: archive, stop),
                 archive.keep_expiring,
                 repairer.run,
+                tally.keep_sending,
                 lambda stop: follow(
                     replica.cluster, REFUSALS, partial(_add_refusals, archive), stop, shared=True
                 ),

@@ -14,9 +14,12 @@ from whichroad.archive.repairs import Repairer
 from whichroad.archive.store import Archive, Retention
 from whichroad.errors import Unavailable
 from whichroad.ingest.gateway.app import create_gateway
+from whichroad.ingest.gateway.history import History
 from whichroad.ingest.gateway.intake import Intake
+from whichroad.ingest.gateway.limits import Admission
 from whichroad.ingest.gateway.stores import OWNER, log_room, log_store
 from whichroad.ingest.gateway.tally import Tally
+from whichroad.ingest.gateway.uploads import Uploads
 from whichroad.messages.observations import Observations
 from whichroad.messages.stage import Step
 from whichroad.messages.topics import FRAMES, SCENES, SERVICES
@@ -28,7 +31,7 @@ from whichroad.runtime.log import Log
 from whichroad.runtime.process import start_logging
 from whichroad.stages.classifier.stage import SceneClassifier
 from whichroad.stages.reconciler import Reconciler
-from whichroad.web import api, dead_letters, page, server
+from whichroad.web import api, dead_letters, page, pairing, server
 
 Feed = Callable[[Callable[[Observations], object], Event], object]
 
@@ -58,7 +61,9 @@ def run_everything(
         engine = LocalStages(log, {service: stages[service.name] for service in SERVICES})
         intake = Intake(log_store(log), log.state(OWNER))
         tally = Tally(partial(refusals.add, archive.database))
-        app = create_gateway(tokens, intake, intake, Reconciler(road_map), log_room(log), tally)
+        uploads = Uploads(intake, intake, Admission(log_room(log)))
+        app = create_gateway(tokens, uploads, Reconciler(road_map), tally, pairing.Gateway(site.gateway_url))
+        app.include_router(History(uploads).routes())
         name, first = next(iter(models.items()))
         app.include_router(
             api.routes(archive, road_map, intake.submit, models=lambda: {name: first.to_bytes()})

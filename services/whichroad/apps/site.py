@@ -14,6 +14,7 @@ class Site:
     host: str
     port: int
     data: Path
+    gateway_url: str = ""  # at which vehicles reach the gateway
 
     def open(self) -> tuple[Tokens, socket.socket]:
         tokens = Tokens.from_environment(self.data)
@@ -27,5 +28,5 @@ def announce(tokens: Tokens, listener: socket.socket, *, page: bool = True, gate
     if page and sys.stderr.isatty():
         lines.append(f"  Sign in: {url}/#token={tokens.operator}")
     if gateway:
-        lines.append(f"  Phones: {url}/osmand?token=TOKEN, with a token from `whichroad token NAME`")
+        lines.append(f"  Phones: {url}/osmand/TOKEN, with a token from the page or `whichroad token NAME`")
     print(*lines, sep="\n", file=sys.stderr, flush=True)

@@ -11,7 +11,7 @@ import typer
 
 from whichroad.cli.gathering import gathers
 from whichroad.errors import InputError
-from whichroad.ingest.tracks.options import DateOrder, ReadOptions, SpeedUnit
+from whichroad.ingest.tracks.options import DateOrder, ReadOptions, SpeedUnit, chosen_columns
 from whichroad.ingest.tracks.problems import Problems
 from whichroad.messages.zones import zone_named
 
@@ -84,12 +84,8 @@ def reading_options(
 ) -> ReadOptions:
     if not math.isfinite(clock_offset) or abs(clock_offset) > 2e9:
         raise InputError(f"--clock-offset must be a number of seconds, not {clock_offset:g}")
-    try:
-        "a".encode(encoding or "utf-8")
-    except LookupError:
-        raise InputError(f"--encoding: {encoding!r} is unknown; try cp1252, latin-1 or shift-jis") from None
     return ReadOptions(
-        columns=_roles(columns or []),
+        columns=chosen_columns(columns or []),
         timezone=zone_named(timezone) if timezone else None,
         speed_unit=speed_unit,
         date_order=date_order,
@@ -102,13 +98,6 @@ def reading_options(
         clock_offset_s=clock_offset,
         frame_interval_s=frame_interval,
     )
-
-
-def _roles(lists: list[str]) -> dict[str, str]:
-    pairs = [pair.partition("=") for text in lists for pair in text.split(",") if pair.strip()]
-    if wrong := [role for role, equals, _ in pairs if not equals]:
-        raise InputError(f"--columns: {wrong[0]!r} is not ROLE=NAME; write it like lat=Y,lon=X,time=3")
-    return {role.strip().lower(): name.strip() for role, _, name in pairs}
 
 
 @contextmanager

@@ -21,6 +21,14 @@ Host = Annotated[str, typer.Option(envvar="WHICHROAD_HOST", help="0.0.0.0 lets o
 Data = Annotated[
     Path, typer.Option(envvar="WHICHROAD_DATA", metavar="DIR", help="For the token and all that is stored.")
 ]
+GatewayUrl = Annotated[
+    str,
+    typer.Option(
+        envvar="WHICHROAD_GATEWAY_URL",
+        metavar="URL",
+        help="Where vehicles reach the gateway, for their setup.",
+    ),
+]
 Tiles = Annotated[
     str, typer.Option(envvar="WHICHROAD_TILES", metavar="URL", help="Map tiles to draw under the roads.")
 ]
@@ -36,11 +44,17 @@ DescriptorDays = Annotated[
 
 
 def has_site(default_port: int) -> Callable[[Command], Command]:
-    def site(host: Host = LOOPBACK, port: Port = default_port, data: Data = DEFAULT_DATA) -> "Site":
+    def site(
+        host: Host = LOOPBACK,
+        port: Port = default_port,
+        data: Data = DEFAULT_DATA,
+        gateway_url: GatewayUrl = "",
+    ) -> "Site":
         keep_to_one_thread()
         from whichroad.apps.site import Site
+        from whichroad.web.pairing import checked_address
 
-        return Site(host, port, data)
+        return Site(host, port, data, gateway_url and checked_address(gateway_url, "--gateway-url"))
 
     return gathers("site", site)
 

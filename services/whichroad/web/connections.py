@@ -7,10 +7,11 @@ Neither would make room for a new connection by closing a silent one.
 
 import asyncio
 import sys
+from collections.abc import MutableMapping
 from contextlib import suppress
 from http import HTTPStatus
 from itertools import islice
-from typing import ClassVar
+from typing import Any, ClassVar, cast
 from urllib.parse import unquote
 
 import msgspec
@@ -19,7 +20,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from whichroad.runtime import metrics
 
 MAX_HEAD_BYTES = 256 * 1024  # the request line and headers; an OSRM trace of 2,000 points is in the URL
-MAX_BODY_BYTES = 17 * 2**20  # above every route's own limit
+MAX_BODY_BYTES = 17 * 2**20  # above every route's own limit, but see `allow_upload`
 MAX_CONNECTIONS = 20_000
 FIRST_REQUEST_S = 20
 IDLE_S = 75  # longer than the gaps between a vehicle's requests
@@ -28,6 +29,12 @@ TRANSFER_S = 120  # for a body to arrive, or for the client to take more of an a
 _USUAL_HEAD_BYTES = 16 * 1024
 _MAX_LONG_HEADS = 256  # arriving at once, which bounds their memory
 _LONGEST_PARSED_URL = 65_535  # httptools keeps offsets in 16 bits
+_UPLOAD_BYTES = "whichroad.upload_bytes"  # a key of the ASGI scope
+
+
+def allow_upload(scope: MutableMapping[str, Any], limit_bytes: int) -> None:
+    """Once its token has passed, a request may send a longer body, for as long as that keeps coming."""
+    scope[_UPLOAD_BYTES] = limit_bytes + MAX_BODY_BYTES  # so that the route's own limit is met first
 
 
 def make_room_for_connections() -> None:
@@ -70,7 +77,7 @@ class Connection(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         self._head_bytes += len(data)
         super().data_received(data)
-        if self._body_bytes > MAX_BODY_BYTES:
+        if self._body_bytes > MAX_BODY_BYTES and self._body_bytes > self._upload_bytes():
             self._drop("long_body", HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
         elif self._head_bytes > MAX_HEAD_BYTES:
             self._drop("long_head", HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE)
@@ -98,7 +105,9 @@ class Connection(HttpToolsProtocol):
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
         self._body_bytes += len(body)
-        if self in self._awaited:
+        if self._upload_bytes():
+            self._await_client(TRANSFER_S)
+        elif self in self._awaited:
             self._awaited[self] = self._awaited.pop(self)
         super().on_body(body)
 
@@ -121,6 +130,9 @@ class Connection(HttpToolsProtocol):
         if not (self.cycle.response_complete or self.cycle.more_body):
             self._await_server()
         super().resume_writing()
+
+    def _upload_bytes(self) -> int:
+        return cast(int, self.scope.get(_UPLOAD_BYTES, 0))
 
     def _head_length(self) -> int:
         return len(self.url) + sum(len(name) + len(value) + 4 for name, value in self.headers)

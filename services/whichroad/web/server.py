@@ -26,6 +26,11 @@ SHUTDOWN_GRACE_S = 10
 _bearer = HTTPBearer(scheme_name="token", auto_error=False)
 # For `openapi_extra` of the routes that call `authorise` themselves.
 NEEDS_TOKEN: dict[str, object] = {"security": [{"token": []}]}
+_CHALLENGE = {"WWW-Authenticate": "Bearer"}
+
+
+class NoToken(HTTPException):
+    """Told apart from a wrong token, since the remedy differs."""
 
 
 def create_app(tokens: Tokens) -> FastAPI:
@@ -81,11 +86,10 @@ def _holder(request: Request, token: str, roles: tuple[Role, ...]) -> Holder:
     holder = tokens.holder(token)
     known = holder or tokens.issued_to(token)[0]
     request.state.sender = known.name if known else ""  # against whom limits and refusals count
+    if not token:
+        raise NoToken(401, "send a token as `Authorization: Bearer TOKEN`", _CHALLENGE)
     if holder is None:
-        problem = (
-            "the token is wrong or revoked" if token else "send a token as `Authorization: Bearer TOKEN`"
-        )
-        raise HTTPException(401, problem, {"WWW-Authenticate": "Bearer"})
+        raise HTTPException(401, "the token is wrong or revoked", _CHALLENGE)
     if holder.role is not Role.OPERATOR and holder.role not in roles:
         raise HTTPException(403, f"a {holder.role} token is not enough for this route")
     request.state.role = holder.role

@@ -8,6 +8,12 @@ from whichroad.results.options import ResultOptions
 from whichroad.results.text import iso_time, label, names_of
 
 _CAMERA = label(pl.col("camera").fill_null(Camera.NONE.value), names_of(Camera)).alias("camera")
+_LONGEST_LAG_MS = 120_000  # longer than most tunnels
+
+
+def _lags(time_ms: str) -> pl.Expr:
+    """By the vehicle's own clock, so that neither silence nor a backlog looks like a fault."""
+    return pl.col("seen_ms") - pl.col(time_ms) > _LONGEST_LAG_MS
 
 
 def vehicle_rows(vehicles: pl.DataFrame) -> pl.DataFrame:
@@ -28,6 +34,8 @@ def vehicle_rows(vehicles: pl.DataFrame) -> pl.DataFrame:
         iso_time(pl.col("scene_ms")).alias("scene_time"),
         _CAMERA,
         iso_time(pl.col("received_ms")).alias("received"),
+        _lags("time_ms").fill_null(True).alias("no_gps"),
+        _lags("scene_ms").fill_null(False).alias("camera_stopped"),
     )
 
 

@@ -1,19 +1,22 @@
 """The gateway's routes, put together."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
-from fastapi import APIRouter, FastAPI
+from fastapi import APIRouter, FastAPI, HTTPException, Request
+from fastapi.routing import APIRoute
+from starlette.routing import Match
+from starlette.types import Scope
 
 from whichroad.ingest.gateway.bodies import Bodies
-from whichroad.ingest.gateway.intake import Intake, try_later
-from whichroad.ingest.gateway.limits import Admission, Room
+from whichroad.ingest.gateway.intake import try_later
 from whichroad.ingest.gateway.osrm import Osrm
-from whichroad.ingest.gateway.tally import Tally
+from whichroad.ingest.gateway.tally import Tally, count_refusal
 from whichroad.ingest.gateway.uploads import Uploads
 from whichroad.messages.observations import check_vehicle
 from whichroad.messages.times import iso_second
+from whichroad.web import pairing
 from whichroad.web.server import OPERATOR_ONLY, create_app
-from whichroad.web.tokens import Role, Tokens
+from whichroad.web.tokens import Tokens
 
 if TYPE_CHECKING:
     from whichroad.stages.reconciler import Reconciler
@@ -21,39 +24,54 @@ if TYPE_CHECKING:
 
 def create_gateway(
     tokens: Tokens,
-    intake: Intake,
-    frame_intake: Intake,
+    uploads: Uploads,
     reconciler: "Reconciler | None",
-    room: Room,
     tally: Tally,
+    public: pairing.Gateway,
 ) -> FastAPI:
     """`reconciler` is for the OSRM endpoint's use alone. Without one, that endpoint says what it lacks."""
     app = create_app(tokens)
     app.state.bodies, app.state.tally = Bodies(), tally
-    app.include_router(Uploads(intake, frame_intake, Admission(room)).routes())
+    app.include_router(uploads.routes())
     app.include_router(Osrm(reconciler).routes())
-    app.include_router(_token_routes(tokens))
+    app.include_router(pairing.routes(tokens, public))
+    app.include_router(_revoking(tokens))
+    app.router.add_api_route(
+        "/{path:path}",
+        _refuse_stray_fix,
+        methods=["GET", "POST"],
+        include_in_schema=False,
+        route_class_override=_StrayFix,
+    )
 
     @app.get("/readyz", tags=["operations"], summary="Data can be stored")
     async def ready() -> dict[str, str]:
-        if intake.problem:
-            raise try_later(503, intake.problem)
+        if uploads.intake.problem:
+            raise try_later(503, uploads.intake.problem)
         return {"status": "ok"}
 
     return app
 
 
-def _token_routes(tokens: Tokens) -> APIRouter:
-    router = APIRouter(tags=["operations"], dependencies=[OPERATOR_ONLY])
+class _StrayFix(APIRoute):
+    """Fits what a phone sends to any address that is not its route."""
 
-    @router.post("/api/tokens")
-    async def issue_token(
-        name: str, role: Literal["vehicle", "fleet", "match"] = "vehicle"
-    ) -> dict[str, str]:
-        """A token that writes the vehicle `name`, writes any vehicle, or only calls the OSRM endpoint."""
-        name = check_vehicle(name)
-        token = tokens.issue(Role(role), name)
-        return {"name": name, "role": role, "token": token}
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        if scope["type"] == "http" and (
+            b"&lat=" in b"&" + scope["query_string"] or (scope["method"] == "POST" and scope["path"] == "/")
+        ):
+            return super().matches(scope)
+        return Match.NONE, {}
+
+
+async def _refuse_stray_fix(request: Request) -> None:
+    """The page would answer 200, and the phone would then drop its fix."""
+    count_refusal(request, "wrong_address")
+    raise HTTPException(404, "positions go to /osmand/TOKEN; add the vehicle on the page to get its address")
+
+
+def _revoking(tokens: Tokens) -> APIRouter:
+    router = APIRouter(tags=["operations"], dependencies=[OPERATOR_ONLY])
 
     @router.delete("/api/tokens")
     def revoke_tokens(name: str) -> dict[str, str]:

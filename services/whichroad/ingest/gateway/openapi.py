@@ -43,6 +43,13 @@ OSMAND = with_query(
     accuracy="Metres",
 )
 
+OSMAND_BY_PATH = {
+    "parameters": [
+        {"name": "token", "in": "path", "required": True, "schema": {"type": "string"}},
+        *OSMAND["parameters"][1:],
+    ]
+}
+
 OSRM = with_query(
     token="For clients that cannot set a header",
     timestamps="Epoch seconds, with ; between them",

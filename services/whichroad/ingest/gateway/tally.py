@@ -15,6 +15,7 @@ from whichroad.errors import InputError, Unavailable
 from whichroad.messages.refusals import Refusal, What
 from whichroad.runtime import metrics
 from whichroad.runtime.clock import now_ms
+from whichroad.web.server import NoToken
 
 _SEND_EVERY_S = 1.0
 _MAX_KEYS = 100_000  # bounds memory while the counts cannot be sent
@@ -41,7 +42,7 @@ class Tally:
     def add(self, vehicle: str, what: What, reason: str, times: int = 1) -> None:
         key, time_ms = (vehicle, what, reason), now_ms()
         with self._lock:
-            if vehicle and (key in self._counts or len(self._counts) < _MAX_KEYS):
+            if key in self._counts or len(self._counts) < _MAX_KEYS:
                 earlier, first_ms, _ = self._counts.get(key, (0, time_ms, 0))
                 self._counts[key] = earlier + times, first_ms, time_ms
 
@@ -66,7 +67,10 @@ class Tally:
 
 
 class TalliedRoute(APIRoute):
-    """Counts a refusal against `request.state.sender`: the vehicle once it is known, or the token's name."""
+    """Counts a refusal against `request.state.sender`: the vehicle once it is known, or the token's name.
+
+    Without a token of ours it is "". A name that a stranger merely claims must not reach the operator's list.
+    """
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
@@ -76,8 +80,12 @@ class TalliedRoute(APIRoute):
                 return await handle(request)
             except (HTTPException, InputError, RequestValidationError) as error:
                 reason = _REASONS.get(getattr(error, "status_code", 400), "malformed")
-                metrics.GATEWAY_REFUSALS.labels(reason).inc()
-                request.app.state.tally.add(getattr(request.state, "sender", ""), "request", reason)
+                count_refusal(request, "no_token" if isinstance(error, NoToken) else reason)
                 raise
 
         return tallied
+
+
+def count_refusal(request: Request, reason: str) -> None:
+    metrics.GATEWAY_REFUSALS.labels(reason).inc()
+    request.app.state.tally.add(getattr(request.state, "sender", ""), "request", reason)

@@ -85,6 +85,9 @@ class Uploads:
         )
         router.post("/osmand", openapi_extra=openapi.OSMAND)(self.osmand)
         router.get("/osmand", openapi_extra=openapi.OSMAND)(self.osmand)
+        # Traccar Client drops the query of an address that it scans.
+        router.post("/osmand/{token}", openapi_extra=openapi.OSMAND_BY_PATH)(self.osmand)
+        router.get("/osmand/{token}", openapi_extra=openapi.OSMAND_BY_PATH)(self.osmand)
         router.post("/v1/batches", openapi_extra=openapi.with_body(framing.MEDIA_TYPE))(self.batch)
         router.post("/v1/observations", openapi_extra=openapi.with_body(framing.MEDIA_TYPE))(
             self.observations
@@ -225,6 +228,13 @@ class Uploads:
         unusable: list[str],
         **echo: Any,
     ) -> Response:
+        answer = await self.keep(request, protocol, intake, rows, unusable) | echo
+        return Response(msgspec.json.encode(answer), media_type="application/json")
+
+    async def keep(
+        self, request: Request, protocol: str, intake: Intake, rows: Observations, unusable: list[str]
+    ) -> dict[str, Any]:
+        """Store the rows of `request.state.sender` within its limits, and say what became of them."""
         ahead = rows.time_ms > now_ms() + MAX_AHEAD_MS
         if ahead.any():
             unusable = unusable + ["future_time"] * int((ahead & (rows.kind == Kind.SAMPLE)).sum())
@@ -237,8 +247,7 @@ class Uploads:
             metrics.GATEWAY_OBSERVATIONS.labels(protocol, reason).inc(count)
             request.app.state.tally.add(request.state.sender, "observation", reason, count)
             self._warn(protocol, reason)
-        answer = {"stored": samples, "repeated": repeated, "unusable": reasons, **echo}
-        return Response(msgspec.json.encode(answer), media_type="application/json")
+        return {"stored": samples, "repeated": repeated, "unusable": reasons}
 
     def _warn(self, protocol: str, reason: str) -> None:
         # Phones send heartbeats with no position as a matter of course.

@@ -1,10 +1,12 @@
 """What the user says about the files, where they do not say it themselves."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, tzinfo
 from enum import StrEnum
 from pathlib import Path
+
+from whichroad.errors import InputError
 
 
 class SpeedUnit(StrEnum):
@@ -41,6 +43,22 @@ class ReadOptions:
     clock_offset_s: float = 0.0  # added to the camera's clock to give GPS time
     frame_interval_s: float = 2.0
 
+    def __post_init__(self) -> None:
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise InputError(
+                f"--encoding: {self.encoding!r} is unknown; try cp1252, latin-1 or shift-jis"
+            ) from None
+
     @property
     def clock_offset_ms(self) -> int:
         return round(1000 * self.clock_offset_s)
+
+
+def chosen_columns(lists: Iterable[str], option: str = "--columns") -> dict[str, str]:
+    """Each role's name, from lists such as `lat=Y,lon=X`."""
+    pairs = [pair.partition("=") for text in lists for pair in text.split(",") if pair.strip()]
+    if wrong := [role for role, equals, _ in pairs if not equals]:
+        raise InputError(f"{option}: {wrong[0]!r} is not ROLE=NAME; write it like lat=Y,lon=X,time=3")
+    return {role.strip().lower(): name.strip() for role, _, name in pairs}

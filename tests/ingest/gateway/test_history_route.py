@@ -1,0 +1,62 @@
+"""Loading a track file through POST /api/history."""
+
+import gzip
+import json
+
+import httpx
+import pytest
+
+from tests.support.fleet import PHOTOS
+from tests.support.site import bearer
+
+HEADER = "time,lat,lon\n"
+
+
+def load(client, content, name, **query):
+    answer = client.post("/api/history", params={"name": name, **query}, content=content)
+    return [json.loads(line) for line in answer.raise_for_status().text.splitlines()][-1]
+
+
+def test_the_last_line_says_what_was_kept_skipped_and_refused(site):
+    rows = "2024-07-01 12:00:00,45,7\nsoon,45,7\n2024-07-01 12:00:10,45.001,7\n2099-01-01 00:00:00,45,7\n"
+    last = load(site.api, gzip.compress((HEADER + rows).encode()), "../Zoë.csv.gz", timezone="Europe/Rome")
+    assert (last["phase"], last["vehicles"], last["kept"]) == ("done", ["Zoë"], 2)
+    assert last["unusable"] == {"future_time": 1}
+    assert any("no readable time (Zoë.csv.gz, line 3" in note for note in last["notes"])
+    site.wait_for(lambda: site.api.rows("vehicles", vehicle="Zoë"), "the vehicle")
+    assert site.api.rows("vehicles", vehicle="Zoë")[0]["time"] == "2024-07-01T10:00:10.000Z"
+
+
+def test_a_file_may_be_larger_than_any_other_body(site):
+    rows = (f"{1_700_000_000 + k},45,7,{'x' * 200_000}\n".encode() for k in range(100))
+    assert load(site.api, [b"time,lat,lon,note\n", *rows], "wide.csv")["kept"] == 100
+
+
+def test_images_that_a_file_names_are_not_read_from_the_servers_disk(site):
+    content = f"time,lat,lon,image\n1700000000,45,7,{PHOTOS[0]}\n1700000009,45,7,/nowhere.jpg\n"
+    last = load(site.api, content, "pictured.csv", columns="image=image")
+    assert (last["kept"], last["notes"]) == (2, [])
+    site.wait_for(lambda: site.api.rows("vehicles", vehicle="pictured"), "the vehicle")
+    assert not site.api.rows("vehicles", vehicle="pictured")[0]["scene"]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [("", "the file is empty"), (HEADER, "it has a header but no rows")]
+)
+def test_a_file_that_is_no_track_fails_under_its_own_name(site, content, cause):
+    last = load(site.api, content, "bad.csv")
+    assert (last["phase"], last["kept"]) == ("failed", 0)
+    assert last["message"].startswith(f"bad.csv: {cause}")
+
+
+@pytest.mark.parametrize(
+    "query", [{"name": ".."}, {"name": "a.mp4"}, {"timezone": "Mars"}, {"encoding": "x"}]
+)
+def test_a_bad_option_is_refused_at_once(site, query):
+    assert site.api.post("/api/history", params={"name": "a.csv"} | query, content=HEADER).status_code == 400
+
+
+def test_only_the_operator_loads_files(site):
+    with pytest.raises(httpx.HTTPStatusError, match="403"):
+        headers = bearer(site.api.token_of("loader", "fleet"))
+        site.api.post("/api/history?name=a.csv", content=HEADER, headers=headers).raise_for_status()
