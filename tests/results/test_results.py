@@ -47,7 +47,7 @@ def test_the_files_hold_the_routes(tmp_path):
     ]
     assert (tmp_path / "stretches.csv").read_text().splitlines()[1] == (
         f"van,{T0},2023-11-14T22:13:20.000Z,2023-11-14T22:13:22.000Z,7,Ilica,primary,false,false,50,20,0,gps,"
-        "false,none,true,"
+        "false,none,true,,,,,"
     )
     (feature,) = json.loads((tmp_path / "routes.geojson").read_text())["features"]
     assert feature["geometry"] == {"type": "LineString", "coordinates": [[15, 45], [15.00025, 45]]}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,58 +13,90 @@ from numpy.typing import ArrayLike
 from whichroad.api.images import Descriptors, ModelChoice, Picture, codes_of, model_of
 from whichroad.errors import InputError
 from whichroad.messages.observations import SCENE_LABELS, Kind, Observations, View
-from whichroad.messages.routes import Evidence, Fixes, RoadClass, Routes, Status
+from whichroad.messages.routes import Direction, Evidence, Fixes, LimitSource, RoadClass, Routes, Status
 from whichroad.messages.row_order import own_times
 from whichroad.messages.table import Column
 from whichroad.messages.times import ROLLOVER_MS
+from whichroad.messages.zones import zone_named
 from whichroad.models.files import lookup_of, require_scenes
 from whichroad.roads import RoadMap, open_map
 from whichroad.roads.geodesy import metres_between
 from whichroad.stages.classifier.stage import SceneClassifier
 from whichroad.stages.reconciler import Reconciler
 
-_WORDS = {
-    name: np.array([member.name.lower() for member in kind], object)
-    for name, kind in (("status", Status), ("road_class", RoadClass), ("evidence", Evidence))
-} | {"scene": np.array(SCENE_LABELS, object)}
+if TYPE_CHECKING:
+    from whichroad.api.answers import Answers
+    from whichroad.results.rules import Rules
+
+_WORDS = (
+    {
+        name: np.array([member.name.lower() for member in kind], object)
+        for name, kind in (("status", Status), ("road_class", RoadClass), ("evidence", Evidence))
+    }
+    | {
+        name: np.array(["", *(member.name.lower() for member in kind if member)], object)
+        for name, kind in (("direction", Direction), ("limit_source", LimitSource))
+    }
+    | {"scene": np.array(SCENE_LABELS, object)}
+)
 _STRETCH_COLUMNS = (
     *("vehicle", "trip", "start_ms", "end_ms", "way_id", "name", "road_class"),
     *("toll", "tunnel", "speed_limit_kmh", "length_m", "p_motorway", "evidence", "confidence"),
+    *("ref", "direction", "limit_source", "region"),
 )
 
 
 @dataclass(frozen=True, eq=False)
 class Match:
-    """`fixes` and `stretches` map column names to arrays, as pandas and polars take them."""
+    """Each table maps column names to arrays, as pandas and polars take them."""
 
     fixes: dict[str, Column]  # a row for each input row, in the input's order
     routes: Routes
+    rules: "Rules | None" = None
 
     @cached_property
     def stretches(self) -> dict[str, Column]:
         """A row for each run along one way."""
-        from whichroad.results.frames import stretch_frame
-        from whichroad.results.runs import join_runs
-
-        runs = join_runs(stretch_frame(self.routes).sort("vehicle", "time_ms")).rename(
-            {"time_ms": "start_ms"}
-        )
+        runs = self._answers.runs().rename({"time_ms": "start_ms"})
         return _in_words({name: runs[name].to_numpy() for name in _STRETCH_COLUMNS})
 
-    def write(self, folder: str | PathLike[str], road_map: RoadMap | None = None) -> None:
-        """The files of `whichroad match`. The report draws the roads of `road_map`."""
-        from whichroad.results import ResultWriter
+    @cached_property
+    def events(self) -> dict[str, Column]:
+        """The rows of events.csv."""
+        return self._answers.events()
 
-        with ResultWriter(Path(folder), road_map=road_map) as results:
+    def mileage(self, day_timezone: str = "UTC") -> dict[str, Column]:
+        """The rows of mileage.csv."""
+        return self._answers.mileage(zone_named(day_timezone))
+
+    def write(
+        self, folder: str | PathLike[str], road_map: RoadMap | None = None, *, parquet: bool = False
+    ) -> None:
+        """The files of `whichroad match`. The report draws the roads of `road_map`."""
+        from whichroad.results import ResultOptions, ResultWriter
+
+        options = ResultOptions(parquet=parquet, rules=self._answers.rules)
+        with ResultWriter(Path(folder), options, road_map) as results:
             results.add(self.routes)
+
+    @cached_property
+    def _answers(self) -> "Answers":
+        from whichroad.api.answers import Answers  # who wants only fixes need not wait for polars
+
+        return Answers(self.routes, self.rules)
 
 
 class Matcher:
     """Keeps a map and a model open for many calls. Use one for each thread."""
 
-    def __init__(self, road_map: str | PathLike[str] | RoadMap, model: ModelChoice = "default") -> None:
+    def __init__(
+        self,
+        road_map: str | PathLike[str] | RoadMap,
+        model: ModelChoice = "default",
+        rules: "Rules | None" = None,
+    ) -> None:
         self.road_map = road_map if isinstance(road_map, RoadMap) else open_map(Path(road_map))
-        self._model = model
+        self._model, self._rules = model, rules
         self._reconciler = Reconciler(self.road_map)
 
     def match(
@@ -101,7 +133,9 @@ class Matcher:
         routes = self._reconciler(Observations.concat([rows[order], ends]), {}).output
         fixes = _fix_of_each(routes, number[order], names)[np.argsort(order)]
         offset_m = metres_between(fixes.lat, fixes.lon, fixes.road_lat, fixes.road_lon)
-        return Match(_in_words({"vehicle": rows.vehicle} | vars(fixes) | {"offset_m": offset_m}), routes)
+        columns = {"vehicle": rows.vehicle} | vars(fixes) | {"offset_m": offset_m}
+        del columns["remaining_m"]  # of a piece, which users never see
+        return Match(_in_words(columns), routes, self._rules)
 
     def _with_scenes(self, rows: Observations, views: Descriptors | Iterable[Picture | None]) -> Observations:
         if self._model != "default":  # which may stand for another shipped model in each call
@@ -125,10 +159,11 @@ def match(
     lon: ArrayLike,
     *,
     model: ModelChoice = "default",
+    rules: "Rules | None" = None,
     **columns: Any,
 ) -> Match:
-    """`Matcher(road_map, model).match(...)` in one call."""
-    return Matcher(road_map, model).match(time, lat, lon, **columns)
+    """`Matcher(road_map, model, rules).match(...)` in one call."""
+    return Matcher(road_map, model, rules).match(time, lat, lon, **columns)
 
 
 def _milliseconds(time: ArrayLike) -> Column:

@@ -99,7 +99,9 @@ def _sum_days(
         list(map(tuple, _SUM_PERIODS.fetch(connection, sorted(periods)))), _PERIOD_SUMS, orient="row"
     )
     day = np.searchsorted(midnights_ms, sums["start_ms"].to_numpy(), "right") - 1
-    sums = added_up(sums.cast({"vehicle": pl.String, "toll": pl.Boolean}).with_columns(day=days[day]))
+    sums = added_up(
+        sums.cast({"vehicle": pl.String, "toll": pl.Boolean}).with_columns(day=days[day], region=pl.lit(""))
+    )
     return sums.with_columns(key_ms=midnights_ms[np.searchsorted(days, sums["day"].to_numpy())])
 
 

@@ -15,6 +15,7 @@ from whichroad.archive.packing import unpack
 from whichroad.archive.selection import Selection, vehicle_groups
 from whichroad.messages.routes import Camera, Routes
 from whichroad.results.frames import fix_frame, stretch_frame
+from whichroad.results.rules import Rules, as_driven
 from whichroad.results.runs import RunJoiner
 
 _VEHICLES_PER_FRAME = 2500
@@ -52,7 +53,7 @@ def stretches(database: Database, selection: Selection) -> Iterator[pl.DataFrame
     """Frames as `join_runs` gives them. A run that crosses the selection's edge is cut between its pieces."""
     joiner = RunJoiner()
     for routes, last in _spans(database, selection, _SPANS_PER_STRETCH_FRAME, unread=("fixes",)):
-        runs = joiner.add(_in_time(stretch_frame(routes), selection), last)
+        runs = joiner.add(as_driven(_in_time(stretch_frame(routes), selection), Rules()), last)
         yield selection.from_cursor(runs.with_columns(key_ms="time_ms"))
 
 

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-Command = Callable[..., None]
+Command = Callable[..., Any]
 
 
 def gathers(name: str, options: Callable[..., object]) -> Callable[[Command], Command]:
@@ -17,9 +17,9 @@ def gathers(name: str, options: Callable[..., object]) -> Callable[[Command], Co
         parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared.values())]
 
         @functools.wraps(command)
-        def with_options(**given: Any) -> None:
+        def with_options(**given: Any) -> Any:
             gathered = options(**{each: given.pop(each) for each in shared})
-            command(**given, **{name: gathered})
+            return command(**given, **{name: gathered})
 
         with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         with_options.__annotations__ = {each.name: each.annotation for each in parameters}

@@ -1,6 +1,8 @@
 """The `match` command."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,13 +11,14 @@ import typer
 from whichroad.cli.options import Model
 from whichroad.cli.progress import Advance, progress_bar
 from whichroad.cli.reading import Tracks, reads_tracks, reported
-from whichroad.cli.results import DayZone, Gpx, Out, Units, print_outcome, result_options
+from whichroad.cli.results import Out, print_outcome, writes_results
 from whichroad.errors import InputError
 from whichroad.ingest.tracks.options import ReadOptions
 from whichroad.ingest.tracks.problems import Problems, quoted
 
 if TYPE_CHECKING:
     from whichroad.messages.stage import Reject
+    from whichroad.results import ResultOptions
 
 MapFile = Annotated[
     Path,
@@ -37,19 +40,18 @@ _DROPPED_VIEWS = {
 }
 
 
+@writes_results
 @reads_tracks
 def match(
     map_file: MapFile,
     tracks: Tracks,
     out: Out,
     reading: ReadOptions,
+    options: "ResultOptions",
     model: Model = "default",
-    units: Units = "km",
-    day_zone: DayZone = None,
-    gpx: Gpx = False,
     threads: Threads = None,
 ) -> None:
-    """Find the roads that tracks or footage followed, and write routes, mileage and a report."""
+    """Find the roads that tracks or footage followed, and write routes, mileage, events and a report."""
     from threadpoolctl import threadpool_limits
 
     from whichroad.apps.match import routes_of
@@ -60,7 +62,8 @@ def match(
     from whichroad.roads import open_map
     from whichroad.runtime.process import usable_cores
 
-    options = result_options(units, day_zone, gpx, reading.timezone)
+    if options.day_zone is UTC and reading.timezone:  # --day-timezone UTC gives a zone of that name instead
+        options = replace(options, day_zone=reading.timezone)
     _refuse_to_replace(tracks, out)
     camera = camera_stages(scene_model(model)) if reading.camera else {}
     with reported() as problems, progress_bar() as advance, threadpool_limits(1):
@@ -82,11 +85,11 @@ def in_words(advance: Advance, work: str) -> Advance:
 def _refuse_to_replace(tracks: Sequence[Path], out: Path) -> None:
     """The writer replaces nothing but results, and those are the input here."""
     from whichroad.results.earlier_results import are_all_results
-    from whichroad.results.writer import FILES, GPX_FILE
+    from whichroad.results.writer import EVERY_FILE
 
     if not are_all_results(tracks):
         return
-    results = {(out / name).resolve() for name in (*FILES, GPX_FILE)}
+    results = {(out / name).resolve() for name in EVERY_FILE}
     for track in tracks:
         if track.resolve() in results:
             raise InputError(f"{track}: the results would replace this track; choose another --out")

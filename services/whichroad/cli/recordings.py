@@ -10,11 +10,12 @@ import typer
 from whichroad.cli.match import count_dropped_views
 from whichroad.cli.options import DEFAULT_REDIS, OptionalMap, Redis, milliseconds, uses_kafka
 from whichroad.cli.reading import reported
-from whichroad.cli.results import DayZone, Gpx, Units, print_outcome, result_options
+from whichroad.cli.results import print_outcome, writes_results
 from whichroad.errors import InputError
 
 if TYPE_CHECKING:
     from whichroad.ingest.playback import Playback
+    from whichroad.results import ResultOptions
     from whichroad.runtime.kafka.cluster import Cluster
 
 _FLUSH_EVERY_S = 2
@@ -70,10 +71,12 @@ def record(
     typer.echo(f"Recorded {writer.count:,} records in {file}")
 
 
+@writes_results
 @uses_kafka
 def replay(
     file: Annotated[Path, typer.Argument(help="A recording.", show_default=False)],
     cluster: "Cluster",
+    options: "ResultOptions",
     out: Annotated[
         Path | None,
         typer.Option("--out", "-o", metavar="DIR", help="Match in this process, and write results here."),
@@ -88,9 +91,6 @@ def replay(
     ] = None,
     live: Annotated[bool, typer.Option("--live", help="Into the live topics, not the replay's own.")] = False,
     redis: Redis = DEFAULT_REDIS,
-    units: Units = "km",
-    day_zone: DayZone = None,
-    gpx: Gpx = False,
 ) -> None:
     """Play a recording in this process with --out, or else into topics of its own on Kafka."""
     from whichroad.ingest.playback import Playback, playable_topic
@@ -115,7 +115,7 @@ def replay(
         from whichroad.results import ResultWriter
         from whichroad.roads import open_map
 
-        road_map, options = open_map(map_file), result_options(units, day_zone, gpx)
+        road_map = open_map(map_file)
         camera = camera_stages(lookup_of(*playback.models()))
         with reported() as problems, ResultWriter(out, options, road_map) as results:
             for step in routes_of(playback.to_the_end(), camera, road_map):
@@ -153,11 +153,18 @@ def diff(
     before: Annotated[Path, typer.Argument(help="A folder of results.", show_default=False)],
     after: Annotated[Path, typer.Argument(help="Another.", show_default=False)],
     ways: Annotated[bool, typer.Option("--ways", help="A row for each way, not for each vehicle.")] = False,
+    events: Annotated[bool, typer.Option("--events", help="A row for each event that changed.")] = False,
 ) -> None:
-    """Print, as CSV, which vehicles and kilometres changed between two results."""
-    from whichroad.results.comparison import Comparison
+    """Print, as CSV, which vehicles, kilometres or events changed between two results."""
+    from whichroad.results.comparison import Comparison, changed_events, event_summary
 
+    if ways and events:
+        raise InputError("--ways and --events are different tables; choose one")
     comparison = Comparison.of(before, after)
-    sys.stdout.buffer.write((comparison.ways() if ways else comparison.vehicles()).write_csv().encode())
+    rows, summary = comparison.ways() if ways else comparison.vehicles(), comparison.summary()
+    if events or all((result / "events.csv").is_file() for result in (before, after)):
+        changes = changed_events(before, after)
+        rows, summary = changes if events else rows, f"{summary} {event_summary(changes)}"
+    sys.stdout.buffer.write(rows.write_csv().encode())
     sys.stdout.buffer.flush()
-    typer.echo(comparison.summary(), err=True)
+    typer.echo(summary, err=True)

@@ -1,13 +1,17 @@
 """What the commands that write a result folder share: their options and their closing words."""
 
-from datetime import UTC, tzinfo
+from datetime import UTC
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from whichroad.cli.gathering import gathers
+from whichroad.cli.rules import uses_rules
+
 if TYPE_CHECKING:
     from whichroad.results import ResultOptions, ResultWriter
+    from whichroad.results.rules import Rules
 
 _PANEL = "Results"
 
@@ -41,20 +45,33 @@ Gpx = Annotated[
     bool,
     typer.Option("--gpx", envvar="WHICHROAD_GPX", help="Also write routes.gpx.", rich_help_panel=_PANEL),
 ]
+Parquet = Annotated[
+    bool,
+    typer.Option(
+        "--parquet",
+        envvar="WHICHROAD_PARQUET",
+        help="Also write each table as Parquet, with its shapes as GeoParquet.",
+        rich_help_panel=_PANEL,
+    ),
+]
 
 
-def result_options(
-    units: Literal["km", "mi"], day_zone: str | None, gpx: bool, track_zone: tzinfo | None = None
+@uses_rules
+def _result_options(
+    rules: "Rules", units: Units = "km", day_zone: DayZone = None, gpx: Gpx = False, parquet: Parquet = False
 ) -> "ResultOptions":
     from whichroad.messages.zones import zone_named
     from whichroad.results import ResultOptions
 
-    return ResultOptions(units, zone_named(day_zone) if day_zone else track_zone or UTC, gpx)
+    return ResultOptions(units, zone_named(day_zone) if day_zone else UTC, gpx, parquet=parquet, rules=rules)
+
+
+writes_results = gathers("options", _result_options)
 
 
 def print_outcome(results: "ResultWriter") -> None:
     """Call it once the writer is closed."""
-    for warning in results.summary.warnings(results.road_map):
+    for warning in results.summary.warnings(results.options.rules, results.road_map):
         typer.echo(f"warning: {warning}", err=True)
     for line in results.summary.lines(results.options):
         typer.echo(line)

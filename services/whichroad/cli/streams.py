@@ -14,13 +14,14 @@ from whichroad.cli.match import count_dropped_views, in_words
 from whichroad.cli.options import Model, OptionalMap, uses_kafka
 from whichroad.cli.progress import progress_bar
 from whichroad.cli.reading import Tracks, reads_tracks, reported
-from whichroad.cli.results import DayZone, Gpx, Out, Units, print_outcome, result_options
+from whichroad.cli.results import Out, print_outcome, writes_results
 from whichroad.errors import InputError
 from whichroad.ingest.tracks.options import ReadOptions
 from whichroad.ingest.tracks.problems import Problems
 
 if TYPE_CHECKING:
     from whichroad.messages.observations import Observations
+    from whichroad.results import ResultOptions
     from whichroad.results.repairs import Outstanding
     from whichroad.runtime.kafka.cluster import Cluster
     from whichroad.runtime.kafka.reader import Record
@@ -86,14 +87,13 @@ def _to_gateway(batches: "Iterator[Observations]", url: str, model: str, problem
     return "\n".join(lines + [f"It refused {count:,}: {reason}" for reason, count in loader.unusable.items()])
 
 
+@writes_results
 @uses_kafka
 def export(
     out: Out,
     cluster: "Cluster",
+    options: "ResultOptions",
     map_file: OptionalMap = None,
-    units: Units = "km",
-    day_zone: DayZone = None,
-    gpx: Gpx = False,
     wait: Annotated[
         float,
         typer.Option(
@@ -112,7 +112,7 @@ def export(
     from whichroad.runtime.kafka.group import wait_for_stages
     from whichroad.runtime.kafka.loop import run_once
 
-    options, road_map = result_options(units, day_zone, gpx), open_map(map_file) if map_file else None
+    road_map = open_map(map_file) if map_file else None
     with progress_bar() as advance, ResultWriter(out, options, road_map) as results:
         advance("Waiting for the stages", 0, 0)
         with clients.explained(cluster):

@@ -9,6 +9,10 @@ from whichroad.errors import InputError
 
 _LEAST_CHANGE_M = 1.0  # of one way in one trip; lengths are written to a tenth of that
 _ROAD = ("vehicle", "trip", "way_id", "road_class", "toll")
+_EVENT = (
+    *("vehicle", "kind", "start", "end", "lat", "lon", "name", "way_id", "node_id"),
+    *("distance_m", "speed_kmh", "limit_kmh", "evidence", "id"),
+)
 _KINDS = {
     "": pl.lit(True),
     "motorway_": pl.col("road_class") == "motorway",
@@ -77,24 +81,49 @@ class Comparison:
         )
 
 
+def changed_events(before: Path, after: Path) -> pl.DataFrame:
+    """Rows of events.csv after `change`: removed, added, or `was` and `now` for one that differs.
+
+    A change of confidence or of trip alone is none.
+    """
+    old, new = (_read(result, "events", *_EVENT, "confidence") for result in (before, after))
+    sides = [
+        rows.join(others, on=_EVENT, how="anti", nulls_equal=True).select(
+            pl.when(pl.col("id").is_in(others["id"].implode()))
+            .then(pl.lit(kept))
+            .otherwise(pl.lit(alone))
+            .alias("change"),
+            *_EVENT,
+            "confidence",
+        )
+        for rows, others, kept, alone in ((old, new, "was", "removed"), (new, old, "now", "added"))
+    ]
+    return pl.concat(sides).sort("vehicle", pl.col("start").min().over("id"), "id", maintain_order=True)
+
+
+def event_summary(changes: pl.DataFrame) -> str:
+    counts = changes.filter(pl.col("change") != "was").group_by("kind", "change").len().sort("kind", "change")
+    parts = [f"{count:,} {kind} {change.replace('now', 'changed')}" for kind, change, count in counts.rows()]
+    return f"Events: {', '.join(parts)}; --events lists them." if parts else "No event changed."
+
+
 def _km(metres: pl.Expr) -> pl.Expr:
     return (metres.sum() / 1000).round(3)
 
 
 def _metres(result: Path) -> pl.DataFrame:
-    path = result / "stretches.csv" if result.is_dir() else result
+    toll, length_m = pl.col("toll").str.to_lowercase(), pl.col("length_m").cast(pl.Float64)
+    return _read(result, "stretches", *_ROAD[:4], toll, "start", "name", length_m)
+
+
+def _read(result: Path, table: str, *columns: str | pl.Expr) -> pl.DataFrame:
+    path = result / f"{table}.csv" if result.is_dir() else result
     remedy = "give a folder as `match`, `export` or `replay` wrote it"
     if not path.is_file():
         raise InputError(f"{path}: no such file; {remedy}")
     try:
-        stretches = pl.scan_csv(path, infer_schema=False, glob=False).select(
-            *_ROAD[:4],
-            pl.col("toll").str.to_lowercase(),
-            "start",
-            "name",
-            pl.col("length_m").cast(pl.Float64),
-        )
-        return stretches.filter(pl.any_horizontal(pl.all().is_not_null())).collect()
+        rows = pl.scan_csv(path, infer_schema=False, glob=False).select(columns)
+        return rows.filter(pl.any_horizontal(pl.all().is_not_null())).collect()
     except pl.exceptions.PolarsError as error:
         cause = str(error).partition("\n")[0].partition(";")[0]
-        raise InputError(f"{path}: not a table of stretches ({cause}); {remedy}") from None
+        raise InputError(f"{path}: not a table of {table} ({cause}); {remedy}") from None

@@ -13,6 +13,11 @@ UNITS_PER_DEGREE = 1_000_000  # about 0.1 m
 POINT_BYTES = 8
 
 
+def millimetres(metres: Column) -> Column:
+    """Whole ones, whose sums do not depend on the order of adding."""
+    return np.rint(metres.astype(np.float64) * 1000).astype(np.int64)
+
+
 @dataclass(frozen=True)
 class Lines:
     points: Column  # (n, 2) int32: latitude and longitude in millionths of a degree

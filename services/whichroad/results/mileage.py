@@ -1,4 +1,4 @@
-"""Distance by vehicle, day, road class and toll.
+"""Distance by vehicle, day, road class, toll and region.
 
 Sums are whole millimetres over the pieces of stretches, so they do not depend on the order of adding or on
 how time is divided.
@@ -13,10 +13,11 @@ import polars as pl
 from whichroad.messages.routes import Evidence, RoadClass, Stretches
 from whichroad.messages.table import Column
 from whichroad.messages.times import DAY_MS
+from whichroad.results.lines import millimetres
 from whichroad.results.options import ResultOptions
 from whichroad.results.text import label, names_of
 
-KEYS = ("vehicle", "day", "road_class", "toll")
+KEYS = ("vehicle", "day", "road_class", "toll", "region")
 DOUBT = (0.1, 0.9)  # a `p_motorway` between these leaves a stretch's class in doubt
 LEAST_CONFIDENCE = 0.9  # below it, the road itself is in doubt
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -58,7 +59,7 @@ def tally(stretches: Stretches, edges_ms: Column) -> Tally:
     part = np.arange(len(row)) - (np.cumsum(parts) - parts)[row]
     interval = first[row] + part
     start_ms, duration_ms = stretches.start_ms[row], (stretches.end_ms - stretches.start_ms)[row]
-    length_mm = np.rint(stretches.length_m.astype(np.float64) * 1000)[row]
+    length_mm = millimetres(stretches.length_m)[row]
     before = np.where(part == 0, 0, (edges_ms[interval] - start_ms) / np.maximum(duration_ms, 1))
     until = np.where(part == parts[row] - 1, 1, np.roll(before, -1))
     distance_mm = (np.rint(length_mm * until) - np.rint(length_mm * before)).astype(np.int64)
@@ -74,14 +75,17 @@ def local_days(start_ms: Column, end_ms: Column, zone: tzinfo) -> tuple[Column, 
 
 
 def daily_sums(pieces: pl.DataFrame, zone: tzinfo) -> pl.DataFrame:
-    """The KEYS, `distance_mm` and `uncertain_mm` of a `stretch_frame`."""
+    """The KEYS, `distance_mm` and `uncertain_mm` of pieces `as_driven`."""
     used = pieces.select(
         "end_ms", "length_m", "p_motorway", "confidence", "evidence", "road_class", start_ms="time_ms"
     )
     stretches = Stretches.of(len(pieces), **{column.name: column.to_numpy() for column in used})
+    stretches = stretches.with_columns(length_m=pieces["length_m"].to_numpy())  # whose parts need 64 bits
     days, midnights_ms = local_days(stretches.start_ms, stretches.end_ms, zone)
     parts = tally(stretches, midnights_ms)
-    keys = pieces.select("vehicle", "road_class", "toll")[parts.row].with_columns(day=days[parts.interval])
+    keys = pieces.select("vehicle", "road_class", "toll", "region")[parts.row].with_columns(
+        day=days[parts.interval]
+    )
     return added_up(keys.with_columns(distance_mm=parts.distance_mm, uncertain_mm=parts.uncertain_mm))
 
 
@@ -100,4 +104,5 @@ def mileage_rows(sums: pl.DataFrame, options: ResultOptions) -> pl.DataFrame:
             (mm / (1000 * options.metres_per_unit)).round(3).alias(f"{name}_{options.units}")
             for name, mm in MILLIMETRES.items()
         ),
+        "region",
     )

@@ -1,10 +1,11 @@
 """The choices that shape the result files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from typing import Literal
 
 from whichroad.errors import InputError
+from whichroad.results.rules import Rules
 
 METRES_PER_UNIT = {"km": 1000.0, "mi": 1609.344}
 
@@ -15,6 +16,8 @@ class ResultOptions:
     day_zone: tzinfo = UTC  # where the days of the mileage begin and end
     gpx: bool = False
     notes: tuple[str, ...] = ()  # shown at the top of the report
+    parquet: bool = False
+    rules: Rules = field(default_factory=Rules)
 
     def __post_init__(self) -> None:
         if self.units not in METRES_PER_UNIT:

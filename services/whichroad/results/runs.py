@@ -7,18 +7,18 @@ from whichroad.messages.routes import Evidence
 from whichroad.messages.table import Column
 from whichroad.results.lines import Lines
 
-_SAME_IN_A_RUN = ("vehicle", "trip", "way_id")
+_SAME_IN_A_RUN = ("vehicle", "trip", "way_id", "region")
 _LEAST_WEIGHT_M = 0.001  # so that a run of no length still has a mean
 
 
 def run_starts(pieces: pl.DataFrame) -> Column:
-    """The rows at which a run starts, in a `stretch_frame` ordered by vehicle and time."""
+    """The rows at which a run starts, in pieces `as_driven` that are ordered by vehicle and time."""
     same = [pl.col(name).eq_missing(pl.col(name).shift()) for name in _SAME_IN_A_RUN]
     return np.flatnonzero(~pieces.select(pl.all_horizontal("continues", *same)).to_series().to_numpy())
 
 
 def join_runs(pieces: pl.DataFrame) -> pl.DataFrame:
-    """A row for each run along one way, from a `stretch_frame` ordered by vehicle and time.
+    """A row for each run along one way, from pieces `as_driven` that are ordered by vehicle and time.
 
     `p_motorway` and `confidence` are means by length. The evidence is the camera's if that decided any piece,
     else that of most of the length. The runner-up route is that of the longest piece that has one.

@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from whichroad.messages.routes import Camera, RoadClass, Status
+from whichroad.results.events import EventKind
 from whichroad.results.mileage import MILLIMETRES
 from whichroad.results.options import ResultOptions
+from whichroad.results.rules import Rules
+from whichroad.results.text import names_of
 from whichroad.roads import RoadMap
 
 
@@ -21,6 +24,11 @@ class Summary:
     toll_mm: int = 0
     parts_mm: Counter[str] = field(default_factory=Counter)  # by the names of MILLIMETRES
     ignored_cameras: dict[str, set[Camera]] = field(default_factory=lambda: defaultdict(set))
+    events: Counter[str] = field(default_factory=Counter)  # by kind
+    in_regions_mm: int = 0
+
+    def add_events(self, rows: pl.DataFrame) -> None:
+        self.events.update(dict(rows["kind"].value_counts().iter_rows()))
 
     def add_fixes(self, fixes: pl.DataFrame) -> None:
         if not self.statuses[Status.OFF_MAP]:
@@ -37,6 +45,7 @@ class Summary:
         for road_class, mm in sums.group_by("road_class").agg(pl.col("distance_mm").sum()).iter_rows():
             self.distance_mm[RoadClass(road_class)] += mm
         self.toll_mm += int(sums.filter("toll")["distance_mm"].sum())
+        self.in_regions_mm += int(sums.filter(pl.col("region") != "")["distance_mm"].sum())
         self.parts_mm.update(sums.select(**MILLIMETRES).sum().row(0, named=True))
 
     def lines(self, options: ResultOptions) -> list[str]:
@@ -51,6 +60,7 @@ class Summary:
             for status, count in sorted(self.statuses.items())
             if status != Status.MATCHED
         ]
+        events = [f"{self.events[kind]:,} {kind}" for kind in names_of(EventKind) if self.events[kind]]
         return [
             f"{_counted(len(self.fixes_by_vehicle), 'vehicle', 'vehicles')}, "
             f"{matched:,} of {total:,} fixes matched" + (f" ({', '.join(rest)})" if rest else ""),
@@ -59,10 +69,16 @@ class Summary:
             f"{distance(self.parts_mm['uncertain'])} uncertain, "
             f"{distance(self.parts_mm['unmatched'])} unmatched"
             + (f", {distance(gap_mm)} of gaps" if (gap_mm := self.parts_mm["gap"]) else ""),
+            *[f"Events: {', '.join(events)}"] * bool(events),
         ]
 
-    def warnings(self, road_map: RoadMap | None = None) -> list[str]:
-        warnings = []
+    def warnings(self, rules: Rules, road_map: RoadMap | None = None) -> list[str]:
+        warnings, fleet = [], rules.fleet
+        if fleet.classes and (unlisted := list(self.fixes_by_vehicle.keys() - fleet.classes.keys())):
+            default = fleet.default.name.lower()
+            warnings.append(f"the fleet file gives no class for {_some(unlisted)}, so it is {default}")
+        if rules.regions and self.distance_mm.total() and not self.in_regions_mm:
+            warnings.append("no distance lies in any region; their positions must give the longitude first")
         if off_map := self.by_vehicle[Status.OFF_MAP]:
             warnings.append(
                 f"{_counted(off_map.total(), 'fix', 'fixes')} of {_some(list(off_map))} "

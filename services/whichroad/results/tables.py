@@ -5,11 +5,12 @@ from typing import IO
 import polars as pl
 
 from whichroad.messages.observations import SCENE_LABELS
-from whichroad.messages.routes import Camera, Evidence, RoadClass, Status
-from whichroad.results.text import as_text, iso_time, label, names_of, write_rows
+from whichroad.messages.routes import Camera, Direction, Evidence, LimitSource, RoadClass, Status
+from whichroad.results.text import as_text, blank_if_zero, iso_time, label, names_of, write_rows
 from whichroad.roads.geodesy import metres_between
 
 _ROAD_CLASS = label(pl.col("road_class"), names_of(RoadClass)).alias("road_class")
+_USERS_TEXT = ("vehicle", "name", "ref", "region")
 _P_MOTORWAY = pl.col("p_motorway").cast(pl.Float64).fill_nan(None).round(4)
 
 
@@ -20,8 +21,8 @@ def fix_rows(fixes: pl.DataFrame) -> pl.DataFrame:
         iso_time(pl.col("time_ms")).alias("time"),
         pl.col("lat", "lon").fill_nan(None),
         label(pl.col("status"), names_of(Status)).alias("status"),
-        _blank_if_zero("way_id"),
-        _blank_if_zero("provisional_way_id"),
+        blank_if_zero("way_id"),
+        blank_if_zero("provisional_way_id"),
         _ROAD_CLASS,
         _P_MOTORWAY,
         label(pl.col("scene"), SCENE_LABELS).alias("scene"),
@@ -37,12 +38,12 @@ def stretch_rows(runs: pl.DataFrame) -> pl.DataFrame:
         "trip",
         iso_time(pl.col("time_ms")).alias("start"),
         iso_time(pl.col("end_ms")).alias("end"),
-        _blank_if_zero("way_id"),
+        blank_if_zero("way_id"),
         "name",
         _ROAD_CLASS,
         "toll",
         "tunnel",
-        _blank_if_zero("speed_limit_kmh"),
+        blank_if_zero("speed_limit_kmh"),
         pl.col("length_m").round(1),
         _P_MOTORWAY,
         label(pl.col("evidence"), names_of(Evidence)).alias("evidence"),
@@ -50,13 +51,13 @@ def stretch_rows(runs: pl.DataFrame) -> pl.DataFrame:
         label(pl.col("camera"), names_of(Camera)).alias("camera"),
         "final",
         pl.col("confidence").cast(pl.Float64).fill_nan(None).round(2),
+        "ref",
+        label(pl.col("direction"), ["", *names_of(Direction)[1:]]).alias("direction"),
+        label(pl.col("limit_source"), ["", *names_of(LimitSource)[1:]]).alias("limit_source"),
+        "region",
     )
 
 
 def write_csv(rows: pl.DataFrame, file: IO[bytes]) -> None:
     """Append rows of any result table, with the names in them kept from running as formulas."""
-    write_rows(rows.with_columns(as_text(pl.col(name)) for name in ("vehicle", "name") if name in rows), file)
-
-
-def _blank_if_zero(name: str) -> pl.Expr:
-    return pl.when(pl.col(name) != 0).then(pl.col(name))
+    write_rows(rows.with_columns(as_text(pl.col(name)) for name in _USERS_TEXT if name in rows), file)

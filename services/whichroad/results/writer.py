@@ -14,19 +14,24 @@ from whichroad.errors import InputError
 from whichroad.messages.routes import Routes
 from whichroad.results import gpx
 from whichroad.results.earlier_results import is_result
+from whichroad.results.events import EventFinder, event_rows
 from whichroad.results.geojson import GeoJsonWriter
 from whichroad.results.mileage import added_up, daily_sums, mileage_rows
 from whichroad.results.options import ResultOptions
 from whichroad.results.report.page import Report
 from whichroad.results.revisions import Ledger
+from whichroad.results.rules import as_driven
 from whichroad.results.runs import RunJoiner
 from whichroad.results.spill import RUN_ROWS
 from whichroad.results.summary import Summary
 from whichroad.results.tables import fix_rows, stretch_rows, write_csv
 from whichroad.roads import RoadMap
 
-FILES = ("fixes.csv", "stretches.csv", "mileage.csv", "routes.geojson", "report.html")
+_SHAPES = {"fixes": "Point", "stretches": "LineString", "mileage": None, "events": "Point"}  # of each table
+FILES = (*(f"{table}.csv" for table in _SHAPES), "routes.geojson", "report.html")
 GPX_FILE = "routes.gpx"
+PARQUET_FILES = tuple(f"{table}.parquet" for table in _SHAPES)
+EVERY_FILE = (*FILES, GPX_FILE, *PARQUET_FILES)
 _SLICE_ROWS = 20_000  # stretches turned into text at a time
 
 Progress = Callable[[int, int], object]
@@ -51,7 +56,7 @@ class ResultWriter:
         self.summary = Summary()
         self.road_map = road_map
         self._ledger = Ledger(folder, run_rows)
-        self._names = (*FILES, GPX_FILE) if self.options.gpx else FILES
+        self._names = FILES + (GPX_FILE,) * self.options.gpx + PARQUET_FILES * self.options.parquet
         self._closed = False
         self._fix_count = 0
         self._created = _prepare(folder, self._names)
@@ -68,7 +73,7 @@ class ResultWriter:
             with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=self.folder) as draft:
                 with ExitStack() as stack:
                     files = {name: stack.enter_context(Path(draft, name).open("wb")) for name in self._names}
-                    self._write(files, progress)
+                    self._write(files, _Tables(files, Path(draft)), progress)
                     for file in files.values():
                         file.flush()
                         os.fsync(file.fileno())
@@ -76,6 +81,9 @@ class ResultWriter:
                     Path(draft, name).replace(self.folder / name)
             if not self.options.gpx:
                 _remove_stale_gpx(self.folder / GPX_FILE)
+            for name in set(PARQUET_FILES) - set(self._names):
+                if is_result(self.folder / name):
+                    (self.folder / name).unlink()
             self._created = []
         except OSError as error:
             raise _unwritable(self.folder, error) from error
@@ -99,19 +107,25 @@ class ResultWriter:
         else:
             self.close()
 
-    def _write(self, files: Mapping[str, IO[bytes]], progress: Progress) -> None:
+    def _write(self, files: Mapping[str, IO[bytes]], tables: "_Tables", progress: Progress) -> None:
         geojson = GeoJsonWriter(files["routes.geojson"])
         tracks = gpx.GpxWriter(files[GPX_FILE]) if self.options.gpx else None
         joiner, report, sums = RunJoiner(), Report(self.road_map), []
+        rules = self.options.rules
+        finder = EventFinder(rules)
         for fixes, pieces, last in _marking_last(self._ledger.settled()):
             progress(self.summary.statuses.total(), self._fix_count)
-            write_csv(fix_rows(fixes), files["fixes.csv"])
+            tables.add("fixes", fix_rows(fixes))
             self.summary.add_fixes(fixes)
+            events = event_rows(finder.add(fixes, pieces, last))
+            tables.add("events", events)
+            self.summary.add_events(events)
+            pieces = as_driven(pieces, rules)
             sums.append(daily_sums(pieces, self.options.day_zone))
             joined = joiner.add(pieces, last)
             report.add(fixes, joined)
             rows = stretch_rows(joined)
-            write_csv(rows, files["stretches.csv"])
+            tables.add("stretches", rows, joined["line"])
             for start in range(0, len(joined), _SLICE_ROWS):
                 runs = joined.slice(start, _SLICE_ROWS)
                 geojson.add(rows.slice(start, _SLICE_ROWS), runs["line"])
@@ -119,11 +133,33 @@ class ResultWriter:
                     tracks.add(runs)
         mileage = added_up(pl.concat(sums))
         self.summary.add_mileage(mileage)
-        write_csv(mileage_rows(mileage, self.options), files["mileage.csv"])
+        tables.add("mileage", mileage_rows(mileage, self.options))
+        tables.finish()
         report.write(files["report.html"], mileage, self.summary, self.options)
         geojson.finish()
         if tracks:
             tracks.finish()
+
+
+class _Tables:
+    """Writes each table as CSV, and as Parquet if `files` has a place for that."""
+
+    def __init__(self, files: Mapping[str, IO[bytes]], scratch: Path) -> None:
+        self._files, self._parquet = files, {}
+        if PARQUET_FILES[0] in files:
+            from whichroad.results.parquet import ParquetWriter  # which alone needs shapely
+
+            for table, shape in _SHAPES.items():
+                self._parquet[table] = ParquetWriter(files[f"{table}.parquet"], scratch / table, shape)
+
+    def add(self, table: str, rows: pl.DataFrame, lines: pl.Series | None = None) -> None:
+        write_csv(rows, self._files[f"{table}.csv"])
+        if self._parquet:
+            self._parquet[table].add(rows, lines)
+
+    def finish(self) -> None:
+        for writer in self._parquet.values():
+            writer.finish()
 
 
 def _marking_last(
@@ -144,7 +180,7 @@ def _prepare(folder: Path, names: Sequence[str]) -> list[Path]:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise _unwritable(folder, error) from error
-    for name in (*FILES, GPX_FILE):
+    for name in EVERY_FILE:
         if (folder / name).is_dir():
             raise InputError(f"{folder / name}: a folder is in the way of this result; choose another --out")
     for path in (folder / name for name in names):

@@ -12,6 +12,7 @@ from tests.support.outcome import Outcome
 from tests.support.trouble import TROUBLES
 from whichroad.results.frames import stretch_frame
 from whichroad.results.mileage import MILLIMETRES, daily_sums
+from whichroad.results.rules import Rules, as_driven
 
 SIDE = 7
 MARKS = np.array(list(string.ascii_letters[: SIDE**2])).reshape(SIDE, SIDE)
@@ -44,7 +45,7 @@ def check(grid, seed, troubles):
     for trouble in troubles:
         track = trouble(track, rng)
     routes = Outcome(grid, ended(track)).routes
-    sums = daily_sums(stretch_frame(routes), UTC).select(**MILLIMETRES).sum() / 1000
+    sums = daily_sums(as_driven(stretch_frame(routes), Rules()), UTC).select(**MILLIMETRES).sum() / 1000
     true_m = grid.length_m(places)
     # A first fix that is lost takes with it the way to the second, which nothing can show.
     lost_m = 2 * every_s * speed_mps

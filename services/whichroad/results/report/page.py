@@ -74,7 +74,7 @@ class Report:
             "units": options.units,
             "metresPerUnit": options.metres_per_unit,
             "zone": str(options.day_zone).removeprefix("UTC") or "UTC",
-            "notes": [*options.notes, *summary.warnings(self._road_map)],
+            "notes": [*options.notes, *summary.warnings(options.rules, self._road_map)],
             "fleet": {
                 "vehicles": len(summary.fixes_by_vehicle),
                 "fixes": summary.statuses.total(),

@@ -1,0 +1,92 @@
+"""The signs that are in a vehicle's motion: speeding and standing."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from whichroad.messages.routes import Evidence, LimitSource, Status
+from whichroad.messages.table import Column, offsets
+from whichroad.results.events.kinds import EventKind
+from whichroad.results.events.signs import BY_CAMERA, ROAD_DOUBT, UNSEEN_CONFIDENCE, of_legs
+from whichroad.results.events.track import Track
+from whichroad.results.lines import millimetres
+from whichroad.results.rules import SPEED_WINDOW_S
+from whichroad.roads.geodesy import metres_between
+
+KMH_PER_MPS = 3.6  # and per mm/ms
+
+_STANDING_MPS = 0.5
+_SAME_STOP_MM = 200_000  # how far a receiver may have moved while it was silent at a stop
+_WATCHED_MS = 300_000  # in a longer silence the vehicle may have left and come back
+
+_HAS_LIMIT = (pl.col("speed_limit_kmh") > 0) & (pl.col("limit_source") != LimitSource.UNKNOWN.value)
+_PROVABLE_LIMIT_KMH = (
+    pl.when(_HAS_LIMIT & (pl.col("evidence") < Evidence.INFERRED.value))
+    .then("speed_limit_kmh")
+    .otherwise(np.inf)
+)
+
+
+def standing_signs(track: Track) -> Iterator[pl.DataFrame]:
+    """Of a track of believed fixes."""
+    legs = track.legs
+    moved_mm, leg_ms = np.diff(track.odometer_mm)[legs - 1], np.diff(track.fix_keys)[legs - 1]
+    is_standing = (moved_mm < _STANDING_MPS * leg_ms) & (moved_mm < _SAME_STOP_MM)
+    if is_standing.any():
+        is_unseen = leg_ms[is_standing] > _WATCHED_MS
+        doubt = is_unseen * (1 - UNSEEN_CONFIDENCE)
+        yield of_legs(
+            EventKind.STOP, track, legs[is_standing], lat="lat", lon="lon", inferred=is_unseen, doubted=doubt
+        )
+
+
+def speeding_signs(track: Track, tolerance_kmh: float) -> Iterator[pl.DataFrame]:
+    """The legs of a track of believed fixes that every measure puts above the limit.
+
+    Distance is in straight lines between the fixes' places on the road, so a wrong detour adds no speed.
+    The mean over the window that ends with the leg must pass the tolerance too, above the highest limit of
+    any road in that window. One road with no known limit, or one that was inferred, clears the window.
+    """
+    fixes, keys, legs = track.fixes, track.fix_keys, track.legs
+    lat, lon, reported_mps = (fixes[name].to_numpy() for name in ("road_lat", "road_lon", "speed_mps"))
+    limits_kmh = np.append(track.pieces.select(_PROVABLE_LIMIT_KMH).to_series(), np.inf)
+    step_mm = millimetres(np.nan_to_num(metres_between(lat[:-1], lon[:-1], lat[1:], lon[1:])))
+    leg_kmh = KMH_PER_MPS * step_mm / np.maximum(np.diff(keys), 1)
+    legs = legs[leg_kmh[legs - 1] > limits_kmh[track.piece_of_fix[legs - 1]]]
+
+    first = np.searchsorted(keys, keys[legs] - 1000 * SPEED_WINDOW_S, "right") - 1
+    astray = offsets((fixes["status"] != Status.MATCHED.value).to_numpy())
+    is_whole = (
+        (first >= 0) & track.same_vehicle(keys[first], keys[legs]) & (astray[legs + 1] == astray[first])
+    )
+    legs, first = legs[is_whole], first[is_whole]
+    if not len(legs):
+        return
+    covered_mm = offsets(step_mm)
+    mean_kmh = KMH_PER_MPS * (covered_mm[legs] - covered_mm[first]) / (keys[legs] - keys[first])
+    first_piece = track.piece_of_fix[first] + (track.remaining_mm[first] == 0)
+    last_piece = np.searchsorted(track.piece_keys, keys[legs]) - 1
+    limit_kmh = _highest(limits_kmh, first_piece, last_piece)
+    # Late or wrong timestamps make a vehicle seem fast. The receiver's own speed does not depend on them.
+    is_denied = KMH_PER_MPS * np.maximum(reported_mps[legs - 1], reported_mps[legs]) <= limit_kmh
+    is_over = (mean_kmh > limit_kmh + tolerance_kmh) & (leg_kmh[legs - 1] > limit_kmh) & ~is_denied
+    if is_over.any():
+        legs, road = (
+            legs[is_over],
+            track.pieces[last_piece[is_over]].select(doubted=ROAD_DOUBT, by_camera=BY_CAMERA),
+        )
+        yield of_legs(
+            EventKind.SPEEDING,
+            track,
+            legs,
+            limit_kmh=limit_kmh[is_over],
+            distance_mm=step_mm[legs - 1],
+            **road.to_dict(),
+        )
+
+
+def _highest(values: Column, first: Column, last: Column) -> Column:
+    """Of each range of rows, with both ends in it. `values` has a spare row at its end."""
+    bounds = np.column_stack([first, last + 1]).ravel()
+    return np.where(first <= last, np.maximum.reduceat(values, bounds)[::2], np.inf)
