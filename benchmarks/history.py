@@ -1,4 +1,4 @@
-"""A million fixes of history into `serve`, beside a live vehicle.
+"""History into `serve`, beside a live vehicle: a million fixes of long drives, and taxis' short trips.
 
 WHICHROAD_BENCH_RELEASE_1 names the `whichroad` command of release 0.1.0, to compare with.
 """
@@ -15,6 +15,7 @@ from threading import Event
 import numpy as np
 import polars as pl
 
+from benchmarks.judge.files import data_folder
 from benchmarks.matchers import map_file
 from benchmarks.measure import WHICHROAD, print_table
 from libdescriptor import framing
@@ -27,18 +28,36 @@ VEHICLES, FIXES, REQUEST_ROWS = 10, int(os.environ.get("WHICHROAD_BENCH_FIXES", 
 LIVE_EVERY_S = 0.5
 
 
-def history() -> list[framing.Batch]:
+def long_drives() -> list[framing.Batch]:
     """Each vehicle makes the real drive in Seattle every day, at a fix a second. Oldest first."""
     day = pl.read_csv(map_file("seattle").with_name("gps.csv")).with_columns(
         second=pl.col("time") - pl.min("time")
     )
     days, rows = np.divmod(np.arange(FIXES // VEHICLES), len(day))
     time_ms = (now_ms() // DAY_MS - days[-1] - 2 + days) * DAY_MS + 1000 * day["second"].to_numpy()[rows]
-    columns = time_ms, day["lat"].to_numpy()[rows], day["lon"].to_numpy()[rows]
+    return requests([(time_ms, day["lat"].to_numpy()[rows], day["lon"].to_numpy()[rows])] * VEHICLES)
+
+
+def short_trips() -> list[framing.Batch]:
+    """Porto's taxi trips, dealt out to the vehicles. Each starts anywhere, 20 minutes after the last."""
+    fixes = pl.read_csv(data_folder() / "tracks/porto_taxi.csv").sort("vehicle", "time")
+    step_s = pl.col("time").diff().over("vehicle")
+    fixes = fixes.with_columns(step_s=pl.when(step_s == 15).then(15).otherwise(1200))
+    fixes = fixes[np.arange(FIXES // 10) % len(fixes)]
+    tracks = []
+    for own in fixes.iter_slices(len(fixes) // VEHICLES):
+        time_ms = 1000 * own["step_s"].cast(pl.Int64).cum_sum().to_numpy()
+        tracks.append(
+            (time_ms - time_ms[-1] + now_ms() - DAY_MS, own["lat"].to_numpy(), own["lon"].to_numpy())
+        )
+    return requests(tracks)
+
+
+def requests(tracks: list[tuple[np.ndarray, ...]]) -> list[framing.Batch]:
     return [
         framing.Batch(f"vehicle-{number}", first, *(it[first : first + REQUEST_ROWS] for it in columns))
-        for first in range(0, len(rows), REQUEST_ROWS)
-        for number in range(VEHICLES)
+        for first in range(0, len(tracks[0][0]), REQUEST_ROWS)
+        for number, columns in enumerate(tracks)
     ]
 
 
@@ -60,16 +79,16 @@ def load(site: Site, batches: list[framing.Batch]) -> None:
         while (answer := site.api.upload(batch)).status_code in (429, 503):
             time.sleep(float(answer.headers["Retry-After"]))
         answer.raise_for_status()
-    is_busy = True
+    is_busy, count = True, sum(len(batch.time_ms) for batch in batches)
     while is_busy:
         time.sleep(1)
-        is_busy = site.metric("whichroad_records_in_total", service="archive") < FIXES
+        is_busy = site.metric("whichroad_records_in_total", service="archive") < count
         is_busy = is_busy or bool(site.api.get("/api/repairs").json().get("vehicles"))
 
 
-def measure(command: list[str], batches: list[framing.Batch], *, probed: bool) -> list[object]:
+def measure(command: list[str], region: str, batches: list[framing.Batch], *, probed: bool) -> list[object]:
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as threads:
-        with Site(Path(folder), map_file("seattle"), command=command) as site:
+        with Site(Path(folder), map_file(region), command=command) as site:
             cpu_s, started_s, stop = site.metric("process_cpu_seconds_total"), time.monotonic(), Event()
             delays_s = threads.submit(live_delays_s, site.port, stop) if probed else None
             try:
@@ -80,7 +99,7 @@ def measure(command: list[str], batches: list[framing.Batch], *, probed: bool) -
             row += [sum(trip["fixes"] for trip in site.api.rows("trips", limit=100_000))]
             row += [site.metric("whichroad_replayed_observations_total")]
             row += [float(np.percentile(delays_s.result(), 99)) if delays_s else ""]
-        if command == WHICHROAD and not probed:
+        if command == WHICHROAD and not probed and region == "seattle":
             print_sizes(site.data / "archive.sqlite")
         return row
 
@@ -102,10 +121,13 @@ def print_sizes(path: Path) -> None:
 
 
 def main() -> None:
-    batches, release_1 = history(), os.environ.get("WHICHROAD_BENCH_RELEASE_1")
-    runs = [("release 0.1.0, in order", release_1.split(), batches, False)] if release_1 else []
-    runs += [("newest first", WHICHROAD, batches[::-1], False)]
-    runs += [("newest first, with a live vehicle", WHICHROAD, batches[::-1], True)]
-    rows = [[name, *measure(command, order, probed=probed)] for name, command, order, probed in runs]
+    release_1 = os.environ.get("WHICHROAD_BENCH_RELEASE_1")
     header = ["", "CPU (s)", "wall (s)", "fixes in routes", "replayed", "live answers, 99th percentile (s)"]
-    print_table(f"{FIXES:,} fixes of {VEHICLES} vehicles", header, rows)
+    for region, batches in (("seattle", long_drives()), ("porto", short_trips())):
+        runs = [("release 0.1.0, in order", release_1.split(), batches, False)] if release_1 else []
+        runs += [("newest first", WHICHROAD, batches[::-1], False)]
+        runs += [("newest first, with a live vehicle", WHICHROAD, batches[::-1], True)]
+        rows = [
+            [name, *measure(command, region, order, probed=probed)] for name, command, order, probed in runs
+        ]
+        print_table(f"{sum(len(it.time_ms) for it in batches):,} fixes in {region}", header, rows)

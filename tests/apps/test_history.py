@@ -1,8 +1,11 @@
 """Late data, history and the procedures of docs/operations.md, on real processes and servers."""
 
 import json
+import os
+import re
 import shutil
 import sqlite3
+import subprocess
 from contextlib import closing, suppress
 from types import SimpleNamespace
 
@@ -15,6 +18,7 @@ from tests.support.ascii_map import MOTORWAY, START_MS, STREET, AsciiMap, ended
 from tests.support.fleet import PHOTOS, read_csv, run, write_csv
 from tests.support.postgres import postgres_programs
 from tests.support.processes import ROOT, free_port, output_of, wait_until
+from tests.support.services import WHICHROAD
 from tests.support.site import TOKEN, Operator, Site
 from tests.support.weeks import (
     as_body,
@@ -238,8 +242,32 @@ def test_history_is_loaded_backed_up_restored_and_matched_on_a_new_map(town, tmp
         assert "No route changed" in command(site, "rematch").stderr
         with pytest.raises(InputError, match="no trip is stored"):
             command(site, "rematch", "--vehicle", "typo")
+        both = [*WHICHROAD, "rematch", "--server", str(site.api.base_url), "--vehicle=van", "--vehicle=typo"]
+        said = subprocess.run(
+            both, env=os.environ | {"WHICHROAD_TOKEN": TOKEN}, capture_output=True, text=True
+        )
+        assert said.returncode
+        assert re.search(r"No route changed.*typo: .*no trip is stored", said.stderr, re.DOTALL)
         with pytest.raises(InputError, match=r"401.*it kept 0 observations"):
             command(site, "send", whole, token="wrong")
+
+
+def test_send_says_what_no_route_can_use_and_its_files_make_one_trip(town, tmp_path):
+    rows = commuting(town, [0])
+    first, flawed = rows[np.array([0, 1, 1, *range(2, 30)])], np.arange(31) == 9
+    first = first.with_columns(lat=np.where(flawed, 95, first.lat))
+    files = [as_csv(first, tmp_path / "first.csv"), as_csv(rows[30:], tmp_path / "second.csv")]
+    run("match", town.path, *files, "--out", tmp_path / "matched")
+    expected = tables_in(tmp_path / "matched")
+    expected["fixes"] = [row for row in expected["fixes"] if "invalid_position" not in row]
+    with Site(tmp_path, town.path) as site:
+        assert command(site, "send", files[0]).stdout.splitlines() == [
+            "The gateway kept 31 observations",
+            "No route can use 1 of the fixes: duplicate",
+            "No route can use 1 of the fixes: invalid_position",
+        ]
+        command(site, "send", files[1])
+        assert_settles_as(site.api, expected)
 
 
 def test_footage_sent_through_a_gateway_gives_the_routes_of_match(site, fleet):

@@ -1,12 +1,16 @@
 """The reconciler and the archive joined by two queues, on a clock that the test moves."""
 
 from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from tests.support.archive import Client
+from tests.support.ascii_map import ended
+from tests.support.models import variant
 from tests.support.weeks import (
     assert_same_tables,
     driving,
@@ -21,13 +25,15 @@ from whichroad.archive import repairs, schema
 from whichroad.archive.selection import Selection
 from whichroad.archive.store import Archive, Retention
 from whichroad.messages import wire
-from whichroad.messages.observations import Kind, Observations
+from whichroad.messages.observations import END_OF_INPUT, Kind, Observations
 from whichroad.messages.repairs import Piece, messages_in
+from whichroad.messages.row_order import own_times
 from whichroad.messages.times import DAY_MS, HOUR_MS
-from whichroad.models.files import scene_model
+from whichroad.models.files import lookup_of, scene_model
 from whichroad.roads import open_map
 from whichroad.runtime import clock
 from whichroad.simulation.drives import START_MS
+from whichroad.stages.classifier.stage import SceneClassifier
 from whichroad.stages.reconciler import Reconciler
 from whichroad.stages.repair import Repairing
 
@@ -156,6 +162,72 @@ def test_a_clock_that_steps_back_an_hour_in_mid_drive_loses_no_fix(live, world, 
     assert_same_tables(live.settle(), expected)
 
 
+def as_a_file(rows):
+    """What `match` and `send` read of one vehicle's samples, given in the order that they came."""
+    rows = rows[rows.kind == Kind.SAMPLE].in_time_order()
+    own_ms = own_times(np.zeros(len(rows)), rows.time_ms, rows.lat, rows.lon)
+    end = Observations.of(1, vehicle="van", kind=Kind.END, time_ms=own_ms.max(), payload=[END_OF_INPUT])
+    return Observations.concat([rows.with_columns(time_ms=own_ms), end]).in_time_order()
+
+
+@pytest.fixture(scope="module")
+def one_drive(days):
+    track = days[0][np.isfinite(days[0].lat) & (days[0].time_ms < START_MS + 5 * HOUR_MS)]
+    return track.with_columns(time_ms=START_MS + np.diff(track.time_ms).min() * np.arange(len(track)))
+
+
+def unused(live):
+    return {row["reason"]: row["count"] for row in live.api.rows("refusals")}
+
+
+@pytest.mark.parametrize("step_back", [1, 20])
+def test_fixes_whose_time_is_taken_are_kept_and_counted_once(live, world, one_drive, step_back, tmp_path):
+    rows = np.arange(len(one_drive))
+    track = one_drive.with_columns(time_ms=one_drive.time_ms[rows - step_back * (rows >= 30)])
+    for _ in range(2):
+        live.send(track[:40], track[40:], as_a_file(track)[-1:])
+        assert_same_tables(found := live.settle(), matched(world / "map.osm", [as_a_file(track)], tmp_path))
+        assert unused(live).get("time_taken", 0) == len(track) - len(found["fixes"])
+    assert step_back == 1 or unused(live) == {"time_taken": 20}
+
+
+@pytest.mark.parametrize("request_rows", [1, 1000])
+def test_fixes_of_a_coarse_clock_are_spread_as_in_match(
+    archive, world, one_drive, request_rows, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(repairs, "ROUND_ROWS", 20)
+    monkeypatch.setattr(repairs, "_LEAST_ROWS", 1)
+    live, track = Live(archive, world / "map.osm", tmp_path, monkeypatch), one_drive
+    track = track.with_columns(time_ms=track.time_ms // 60_000 * 60_000)
+    live.send(*(track[at : at + request_rows] for at in range(0, len(track), request_rows)))
+    live.send(as_a_file(track)[-1:].with_columns(time_ms=track.time_ms[-1:]))
+    expected = matched(world / "map.osm", [as_a_file(track)], tmp_path / "matched")
+    assert_same_tables(live.settle(), expected)
+    repairs.ask_for(archive.database, Selection(), live.now_ms)
+    assert_same_tables(live.settle(), expected)
+    assert (len(expected["fixes"]), unused(live)) == (len(track), {})
+
+
+def test_a_request_that_comes_twice_needs_no_repair(live, one_drive):
+    live.send(one_drive[:5], one_drive[:5], one_drive[5:])
+    live.settle()
+    assert (live.replayed, unused(live)) == (0, {})
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (1, 0, 1, 2, 0)])
+def test_a_drive_in_several_files_is_one_trip(live, world, one_drive, order, tmp_path):
+    parts = np.array_split(np.arange(len(one_drive)), 3)
+    live.send(*(as_a_file(one_drive[parts[number]]) for number in order), pause_ms=5000)
+    assert_same_tables(live.settle(), matched(world / "map.osm", [as_a_file(one_drive)], tmp_path / "m"))
+    assert len(live.api.rows("trips")) == 1
+
+
+def test_a_tracks_own_end_marker_still_ends_its_trip(live, one_drive):
+    live.send(ended(one_drive[:30]), as_a_file(one_drive[30:]), as_a_file(one_drive[:20]))
+    live.settle()
+    assert len(live.api.rows("trips")) == 2
+
+
 @pytest.mark.parametrize("request_rows", [3, 400])
 def test_live_fixes_go_on_while_a_repair_catches_up_with_them(live, weeks, request_rows, monkeypatch):
     monkeypatch.setattr(repairs, "ROUND_ROWS", 256)
@@ -221,6 +293,31 @@ def test_a_rematch_of_one_day_on_the_same_map_changes_nothing(live, weeks):
     assert_same_tables(live.settle(), weeks[1])
     revised = [trip["start"][:10] for trip in live.api.rows("trips") if trip["revision"] > 2000 * START_MS]
     assert revised == ["2026-03-10"] * 2
+
+
+def test_a_rematch_with_a_new_model_gives_what_match_gives_with_it(live, world, days, tmp_path):
+    live.send(days[0])
+    new, _ = variant(tmp_path, new_codebook=False)
+    again = SceneClassifier(lookup_of(new)).again
+    live.repairer = repairs.Repairer(live.archive.database, live._queue_round, again)
+    repairs.ask_for(live.archive.database, Selection(), live.now_ms)
+    expected = matched(world / "map.osm", [days[0]], tmp_path / "matched", lookup_of(new))
+    assert expected != days[1]
+    assert_same_tables(live.settle(), expected)
+    assert {trip["model"] for trip in live.api.rows("trips")} == {new.id}
+
+
+def test_two_archives_share_a_repair(archive, world, weeks, tmp_path, monkeypatch):
+    monkeypatch.setattr(repairs, "ROUND_ROWS", 256)
+    live, track = Live(archive, world / "map.osm", tmp_path, monkeypatch), weeks[0]
+    replicas = [live.repairer, repairs.Repairer(archive.database, live._queue_round)]
+    with ThreadPoolExecutor(2) as threads:
+        live.repairer = SimpleNamespace(
+            turn=lambda now_ms: list(threads.map(repairs.Repairer.turn, replicas, (now_ms, now_ms + 7)))
+        )
+        live.send(track[-100:], track[:-100])
+        assert_same_tables(live.settle(), weeks[1])
+    assert live.replayed == len(track)
 
 
 @pytest.mark.parametrize("turns", range(4))

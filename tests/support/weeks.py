@@ -59,9 +59,9 @@ def as_body(rows):
     return msgspec.msgpack.encode(wire.OBSERVATIONS.encode(rows)[1])
 
 
-def matched(map_file, tracks, folder):
+def matched(map_file, tracks, folder, models=None):
     with ResultWriter(folder) as results:
-        for step in routes_of(tracks, camera_stages(scene_model("default")), open_map(map_file)):
+        for step in routes_of(tracks, camera_stages(models or scene_model("default")), open_map(map_file)):
             results.add(step.output)
     return tables_in(folder)
 

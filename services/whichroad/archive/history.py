@@ -6,6 +6,7 @@ quarter hour of driving to a compressed row.
 
 from collections import defaultdict
 from hashlib import blake2b
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -18,12 +19,24 @@ from whichroad.archive.database import Database
 from whichroad.archive.packing import unpack
 from whichroad.messages import wire
 from whichroad.messages.observations import Kind, Observations
+from whichroad.messages.row_order import first_copies, is_valid, own_times
+from whichroad.messages.table import Column
 from whichroad.messages.times import QUARTER_HOUR_MS
+from whichroad.roads.geodesy import to_units
 
 Page = tuple[Observations, int]  # and the time before which it lacks nothing
 
+
+class Replayed(NamedTuple):
+    rows: Observations
+    end_ms: int  # they lack nothing before this, which is the horizon if no more follow
+    rivals: Observations  # the fixes that were sent with the same time as one in another place
+    are_used: Column  # for each of those, whether it is the first of its time in `rows`
+
+
 _ROWS_PER_MOVE = 4000  # in one transaction, so that writers never wait long
 _ROWS_PER_MOMENT = 8  # a fix, a view and repeats of them; more could only be duplicates
+_MOST_ROWS_OF_ONE_TIME = 20_000  # from a clock that has stopped
 _CHUNKS_PER_PAGE = 64
 _SPANS_PER_PAGE = 256
 _recent, _history = schema.observations, schema.history
@@ -54,21 +67,68 @@ def expire(database: Database, before_ms: int) -> None:
         connection.execute(delete(_history).where(_history.c.received_ms < before_ms))
 
 
-def page(connection: Connection, vehicle: bytes, from_ms: int, to_ms: int, size: int) -> Page:
-    """About the first `size` observations in [from_ms, to_ms). The page ends at `to_ms` if no more follow."""
-    recent, to_ms = _recent_page(connection, vehicle, from_ms, to_ms, size)
+def page(connection: Connection, vehicle: bytes, from_ms: int, horizon_ms: int, size: int) -> Replayed:
+    """About the first `size` observations in [from_ms, horizon_ms), as `match` would be given them."""
+    recent, to_ms = _recent_page(connection, vehicle, from_ms, horizon_ms, size)
     older, to_ms = _history_page(connection, vehicle, from_ms, to_ms, size)
     routed, to_ms = _routed_page(connection, vehicle, from_ms, to_ms)
+    stored = Observations.concat([older, recent]).in_time_order()
     # Release 0.1.0 kept a fix for 30 days, but its routes for 400. No repair may drop a fix that they show.
-    stored = Observations.concat([recent, older])
-    stored_ms = stored.time_ms[(stored.kind == Kind.SAMPLE) & ~np.isnan(stored.lat)]
-    rows = Observations.concat([stored, routed[~np.isin(routed.time_ms, stored_ms)]])
+    rows = Observations.concat([stored, routed[~_are_among(routed, stored)]])
     rows = rows[(from_ms <= rows.time_ms) & (rows.time_ms < to_ms)].in_time_order()
+    if len(rows) and (len(rows) > size or to_ms < horizon_ms):
+        # Fixes that share a time are spread towards the next one, so a page ends where that is known.
+        last_ms = int(rows.time_ms[min(size, len(rows) - 1)])
+        to_ms = (
+            last_ms
+            if last_ms > rows.time_ms[0]
+            else int(rows.time_ms[rows.time_ms > last_ms].min(initial=to_ms))
+        )
+    is_the_end = (rows.time_ms >= rows.time_ms[rows.kind == Kind.SAMPLE].max(initial=0)) & (
+        to_ms == horizon_ms
+    )
+    rows = rows[~rows.ends_input() | is_the_end]
+
+    own_ms = own_times(np.zeros(len(rows)), rows.time_ms, rows.lat, rows.lon)
+    inside = rows.time_ms < to_ms
+    rows, own_ms = rows[inside], np.minimum(own_ms[inside], to_ms - 1)
+    rivals, are_used = _rivals(rows, own_ms)
+    rows = _with_times(rows, own_ms)
     moment = 2 * rows.time_ms + rows.kind
     rows = rows[np.arange(len(rows)) - np.searchsorted(moment, moment) < _ROWS_PER_MOMENT]
-    if len(rows) > size:
-        to_ms = int(rows.time_ms[size])
-    return rows[rows.time_ms < to_ms], to_ms
+    return Replayed(rows, to_ms, rivals, are_used)
+
+
+def _are_among(routed: Observations, stored: Observations) -> Column:
+    """Whether each fix of a route is a stored one, at its own time or at one that `own_times` gave it."""
+    stored = stored[(stored.kind == Kind.SAMPLE) & ~np.isnan(stored.lat)]
+    found = np.isin(routed.time_ms, stored.time_ms)
+    if not found.all():
+        stored = stored[is_valid(stored.lat, stored.lon)]
+        sent_ms = np.append(0, stored.time_ms)[np.searchsorted(stored.time_ms, routed.time_ms, "right")]
+        shared = stored[np.isin(stored.time_ms, stored.time_ms[1:][np.diff(stored.time_ms) == 0])]
+        known = set(zip(shared.time_ms, to_units(shared.lat), to_units(shared.lon), strict=True))
+        found |= [it in known for it in zip(sent_ms, to_units(routed.lat), to_units(routed.lon), strict=True)]
+    return np.asarray(found)
+
+
+def _rivals(rows: Observations, own_ms: Column) -> tuple[Observations, Column]:
+    """The fixes that share a time with one in another place, and whether the matcher will take each."""
+    valid = np.flatnonzero(is_valid(rows.lat, rows.lon))
+    if np.diff(rows.time_ms[valid]).all():
+        return rows[:0], np.zeros(0, bool)
+    places = np.column_stack([rows.lat, rows.lon])[valid]
+    distinct = valid[np.unique(first_copies(rows.time_ms[valid], places))]
+    are_used = np.zeros(len(distinct), bool)
+    are_used[np.unique(own_ms[distinct], return_index=True)[1]] = True
+    _, moment, counts = np.unique(rows.time_ms[distinct], return_inverse=True, return_counts=True)
+    return rows[distinct[counts[moment] > 1]], are_used[counts[moment] > 1]
+
+
+def _with_times(rows: Observations, own_ms: Column) -> Observations:
+    """In the new order. An end marker stays behind all the rows of its old time."""
+    own_ms = np.where(rows.kind == Kind.END, np.maximum.accumulate(own_ms), own_ms)
+    return rows.with_columns(time_ms=own_ms)[np.lexsort((rows.kind, own_ms))]
 
 
 def _insert(connection: Connection, rows: Observations) -> None:
@@ -90,9 +150,15 @@ def _insert(connection: Connection, rows: Observations) -> None:
 def _recent_page(connection: Connection, vehicle: bytes, from_ms: int, to_ms: int, size: int) -> Page:
     time_ms = _recent.c.time_ms
     wanted = select(_recent.c.record).where(_recent.c.vehicle == vehicle, time_ms >= from_ms, time_ms < to_ms)
-    records = connection.scalars(wanted.order_by(time_ms).limit(size + 1)).all()
-    rows = wire.OBSERVATIONS.decode(records)[0]
-    return rows, to_ms if len(records) <= size else max(int(rows.time_ms[-1]), from_ms + 1)
+    wanted = wanted.order_by(time_ms, _recent.c.received_ms, _recent.c.part // observations.PARTS_PER_TURN)
+    for most in (size, _MOST_ROWS_OF_ONE_TIME):
+        records = connection.scalars(wanted.limit(most + 1)).all()
+        rows = wire.OBSERVATIONS.decode(records)[0]
+        if len(records) <= most:
+            return rows, to_ms
+        if rows.time_ms[0] < rows.time_ms[-1]:
+            break
+    return rows, max(int(rows.time_ms[-1]), int(rows.time_ms[0]) + 1)
 
 
 def _history_page(connection: Connection, vehicle: bytes, from_ms: int, to_ms: int, size: int) -> Page:

@@ -1,18 +1,22 @@
 """The observations, with their descriptors, kept as they came for repairs, `learn` and `replay`."""
 
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, func, select
+from sqlalchemy import CTE, Connection, Select, and_, func, literal_column, select
 
 from whichroad.archive import schema
-from whichroad.archive.bulk import upsert
+from whichroad.archive.bulk import Bulk, Row, upsert
 from whichroad.archive.database import Database
 from whichroad.archive.selection import Selection
 from whichroad.messages import wire
 from whichroad.messages.observations import Kind, Observations, View
 from whichroad.messages.recording import Recorded
+from whichroad.messages.routes import Answers, Status
+from whichroad.messages.row_order import is_valid
 from whichroad.messages.times import QUARTER_HOUR_MS
 from whichroad.messages.topics import SCENES
 
@@ -20,11 +24,52 @@ _ROWS_PER_FETCH = 2000
 _table = schema.observations
 _INSERT = upsert(_table)
 
+# `part` is the sum of these, and of PARTS_PER_TURN for each record of the same time before it in its request.
+_HAS_VIEW, _HAS_NO_FIX, _IS_END, PARTS_PER_TURN = 1, 2, 4, 8
+_LAST_TURN = 2**15 // PARTS_PER_TURN - 1
 
-def write(connection: Connection, batch: Observations) -> None:
+_REQUEST = _table.c.quarter_ms, _table.c.vehicle, _table.c.received_ms
+_FIND_RECEIVED = Bulk(
+    _REQUEST,
+    lambda given, _: select(*_REQUEST, _table.c.time_ms, _table.c.record).join(
+        given, and_(*(given.c[key.name] == key for key in _REQUEST))
+    ),
+)
+
+
+def _find_a_fix(given: CTE, _: str) -> Select[*tuple[Any, ...]]:
+    first = select(_table.c.record).where(
+        _table.c.vehicle == given.c.vehicle,
+        _table.c.time_ms == given.c.time_ms,
+        _table.c.part.bitwise_and(literal_column(str(_HAS_NO_FIX + _IS_END))) == literal_column("0"),
+    )
+    return select(first.suffix_with("LIMIT 1").correlate(given).scalar_subquery()).select_from(given)
+
+
+_FIND_A_FIX = Bulk([_table.c.vehicle, _table.c.time_ms], _find_a_fix)
+
+
+def write(connection: Connection, batch: Observations, answers: Answers) -> Observations:
+    """Returns the fixes that the reconciler took for repeats, although they are in another place."""
+    is_repeat, is_late = answers.status == Status.DUPLICATE, answers.status == Status.TOO_LATE
+    _INSERT.execute(connection, _rows(batch[~(is_repeat | is_late)]))
+    if is_late.any():
+        _insert_in_turn(connection, batch[is_late])
+    if not len(repeats := batch[is_repeat]):
+        return repeats
+    elsewhere = _elsewhere(connection, repeats[is_valid(repeats.lat, repeats.lon)])
+    _insert_in_turn(connection, repeats)
+    return elsewhere
+
+
+def _rows(batch: Observations) -> list[Row]:
     images = (batch.view == View.FRAME) | (batch.view == View.FEATURES)
     vehicles, records = wire.OBSERVATIONS.encode(batch.without_views(images))
-    part = 4 * (batch.kind == Kind.END) + 2 * np.isnan(batch.lat) + (batch.view != View.NONE)
+    part = (
+        _IS_END * (batch.kind == Kind.END)
+        + _HAS_NO_FIX * np.isnan(batch.lat)
+        + _HAS_VIEW * (batch.view != View.NONE)
+    )
     rows = zip(
         (batch.received_ms // QUARTER_HOUR_MS * QUARTER_HOUR_MS).tolist(),
         map(str.encode, vehicles),
@@ -34,7 +79,37 @@ def write(connection: Connection, batch: Observations) -> None:
         records,
         strict=True,
     )
-    _INSERT.execute(connection, list(rows))
+    return list(rows)
+
+
+def _insert_in_turn(connection: Connection, batch: Observations) -> None:
+    """One request may have several records of one time. Each is kept, once, with its turn among them."""
+    rows = _rows(batch)
+    records: dict[Row, set[bytes]] = defaultdict(set)
+    for *moment, record in _FIND_RECEIVED.fetch(connection, sorted({row[:3] for row in rows})):
+        records[tuple(moment)].add(record)
+    fresh = []
+    for row in rows:
+        moment, (part, record) = row[:4], row[4:]
+        if record not in (known := records[moment]):
+            fresh.append((*moment, part + PARTS_PER_TURN * min(len(known), _LAST_TURN), record))
+            known.add(record)
+    _INSERT.execute(connection, fresh)
+
+
+def _elsewhere(connection: Connection, fixes: Observations) -> Observations:
+    """Those that differ from a stored fix of their time. If several are stored, any will do."""
+    moments = list(zip(map(str.encode, fixes.vehicle), fixes.time_ms.tolist(), strict=True))
+    found = _FIND_A_FIX.fetch(connection, sorted(set(moments)))
+    stored = wire.OBSERVATIONS.decode(record for (record,) in found if record)[0]
+    places = {
+        (vehicle.encode(), time_ms): place
+        for vehicle, time_ms, *place in zip(
+            stored.vehicle, stored.time_ms.tolist(), stored.lat, stored.lon, strict=True
+        )
+    }
+    given = zip(moments, fixes.lat, fixes.lon, strict=True)
+    return fixes[np.array([places.get(moment, place) != place for moment, *place in given], bool)]
 
 
 def without_descriptors(rows: Observations) -> Observations:

@@ -2,21 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from hashlib import blake2b
+from itertools import compress
 
 import numpy as np
 import polars as pl
 from sqlalchemy import BigInteger, Connection, cast, func, select
 
 from whichroad.archive import erasure, schema
-from whichroad.archive.bulk import Row, upsert
+from whichroad.archive.bulk import Row, delete_keys, upsert
 from whichroad.archive.database import Database
 from whichroad.archive.selection import Selection
 from whichroad.messages.observations import Kind, Observations
 from whichroad.messages.refusals import Refusal
 from whichroad.messages.routes import Answers, Status
+from whichroad.messages.table import Column
 from whichroad.messages.times import DAY_MS
+from whichroad.roads.geodesy import to_units
 
-# A duplicate is no loss, as the fix is there once.
+# A duplicate is no loss, as the fix is there once. If it is in another place, a repair counts it.
 _UNUSED = [Status.INVALID_POSITION, Status.BAD_TIME]
 
 _COUNTS = pl.Schema(
@@ -29,6 +33,7 @@ _ADD = upsert(
     lambda old, new: {"times": old.times + new.times, "last_ms": new.last_ms, "serial": new.serial},
     lambda old, new: new.serial > old.serial,
 )
+_DELETE = delete_keys(_table)
 
 
 def add(database: Database, refusals: Collection[Refusal]) -> None:
@@ -50,6 +55,18 @@ def add_unused(connection: Connection, seen: Observations, answers: Answers) -> 
         _write(connection, refusals)
 
 
+def count_rivals(connection: Connection, fixes: Observations, are_used: Column) -> None:
+    """Of fixes that share a time with one in another place. A later repair may find a use for one."""
+    keys = np.column_stack([fixes.time_ms, to_units(fixes.lat), to_units(fixes.lon)])
+    sources = [int.from_bytes(blake2b(key.tobytes(), digest_size=7).digest()) for key in keys]
+    refusals = [
+        Refusal(vehicle, "observation", "time_taken", 1, at_ms, at_ms, source, 0)
+        for vehicle, at_ms, source in zip(fixes.vehicle, fixes.received_ms.tolist(), sources, strict=True)
+    ]
+    _DELETE.execute(connection, list(map(_key, compress(refusals, are_used))))
+    _write(connection, list(compress(refusals, ~are_used)))
+
+
 def counts(database: Database, selection: Selection) -> pl.DataFrame:
     """Summed over the UTC days on which some fall in the selection's times."""
     keys = _table.c.vehicle, _table.c.what, _table.c.reason
@@ -63,16 +80,20 @@ def counts(database: Database, selection: Selection) -> pl.DataFrame:
     return pl.DataFrame(rows, _COUNTS, orient="row").cast({pl.Binary: pl.String}).with_columns(key_ms=0)
 
 
+def _key(it: Refusal) -> Row:
+    return (
+        it.vehicle.encode(),
+        it.first_ms // DAY_MS * DAY_MS,
+        it.what.encode(),
+        it.reason.encode(),
+        it.source,
+    )
+
+
 def _write(connection: Connection, refusals: list[Refusal]) -> None:
     by_serial: dict[int, dict[Row, Row]] = defaultdict(dict)  # a statement may touch each row only once
     for it in refusals:
-        key = (
-            it.vehicle.encode(),
-            it.first_ms // DAY_MS * DAY_MS,
-            it.what.encode(),
-            it.reason.encode(),
-            it.source,
-        )
+        key = _key(it)
         by_serial[it.serial][key] = (*key, it.serial, it.times, it.first_ms, it.last_ms)
     for serial in sorted(by_serial):
         _ADD.execute(connection, list(by_serial[serial].values()))

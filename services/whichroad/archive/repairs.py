@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import BigInteger, Connection, Row, case, delete, func, insert, literal, select, true, update
 
-from whichroad.archive import history, marks, schema
+from whichroad.archive import history, marks, refusals, schema
 from whichroad.archive.bulk import delete_keys
 from whichroad.archive.database import Database
 from whichroad.archive.selection import Selection
@@ -161,12 +161,13 @@ class Repairer:
 
     def _send_round(self, job: Row[*tuple[Any, ...]], size: int, now_ms: int) -> int:
         """With no ticket yet, or no answer to the last round, it only asks where to go on."""
-        rows, end_ms, ticket = Observations.of(), job.next_ms, 0 if job.rows_out else job.ticket
+        page, ticket = None, 0 if job.rows_out else job.ticket
+        rows, end_ms = Observations.of(), job.next_ms
         if ticket:
             horizon_ms = now_ms + DAY_MS  # the matcher believes no later time
             with self._database.reading() as connection:
-                rows, end_ms = history.page(connection, job.vehicle, job.next_ms, horizon_ms, size)
-            end_ms = PRESENT_MS if end_ms == horizon_ms else end_ms
+                page = history.page(connection, job.vehicle, job.next_ms, horizon_ms, size)
+            rows, end_ms = page.rows, PRESENT_MS if page.end_ms == horizon_ms else page.end_ms
         cost = max(len(rows), _LEAST_ROWS)
         unchanged = _jobs.c.vehicle == job.vehicle, _jobs.c.id == job.id, _jobs.c.sent_ms == job.sent_ms
         sent_ms = max(now_ms, job.sent_ms + 1)
@@ -174,6 +175,8 @@ class Repairer:
         with self._database.writing() as connection:
             if not connection.execute(claim).rowcount:
                 return 0  # another replica was quicker, or the vehicle was erased
+            if page and len(page.rivals):
+                refusals.count_rivals(connection, page.rivals, page.are_used)
         order = Job(job.id, job.run_in_ms, job.from_ms, job.until_ms)
         pieces = _pieces(order, ticket, self._with_scenes(rows), job.next_ms, end_ms)
         self._send(as_rows(job.vehicle.decode(), sent_ms, pieces))

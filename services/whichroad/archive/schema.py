@@ -116,7 +116,7 @@ observations = Table(
     _key("vehicle", LargeBinary),
     _key("received_ms"),
     _key("time_ms"),
-    _key("part", SmallInteger),  # tells apart a fix, a view and an end marker of the same time
+    _key("part", SmallInteger),  # tells apart the records of one time; see observations.py
     _required("record", LargeBinary),  # as on the `scenes` topic
     Index("observations_by_time", "vehicle", "time_ms"),
     sqlite_with_rowid=False,

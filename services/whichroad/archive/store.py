@@ -70,9 +70,8 @@ class Archive:
             refusals.add_unused(connection, seen, answers)
             if wanted_spans.any():
                 outdated += revisions.apply(connection, routes, wanted_spans)
-            observations.write(
-                connection, kept if self.retention.descriptor_days else observations.without_descriptors(kept)
-            )
+            kept = kept if self.retention.descriptor_days else observations.without_descriptors(kept)
+            outdated += marks.ranges_of(observations.write(connection, kept, answers))
             marks.add(connection, outdated, clock.now_ms())
             repairs.note_progress(connection, routes.observations)
         if any_erased:

@@ -39,13 +39,17 @@ def send(
     ] = None,
     model: Model = "default",
 ) -> None:
-    """Load tracks or footage of any age. Each track's end is marked, so its route becomes final."""
+    """Load tracks or footage of any age. Each route becomes final, and a later file may carry it on."""
     from whichroad.ingest.tracks.observations import read_tracks
+    from whichroad.ingest.tracks.unused import Unused
 
     with reported() as problems, progress_bar() as advance:
-        batches = read_tracks(tracks, reading, problems, in_words(advance, "Sending"))
+        unused = Unused()
+        batches = map(unused.count, read_tracks(tracks, reading, problems, in_words(advance, "Sending")))
         outcome = _to_gateway(batches, gateway, model, problems) if gateway else _to_kafka(batches, cluster)
     typer.echo(outcome)
+    for reason, count in (+unused.counts).items():
+        typer.echo(f"No route can use {count:,} of the fixes: {reason}")
 
 
 def _to_kafka(batches: "Iterator[Observations]", cluster: "Cluster") -> str:

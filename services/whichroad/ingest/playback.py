@@ -11,7 +11,7 @@ from libdescriptor.errors import DescriptorError
 from whichroad.errors import InputError
 from whichroad.ingest.sorting import by_vehicle_and_time
 from whichroad.messages import topics
-from whichroad.messages.observations import Kind, Observations, View
+from whichroad.messages.observations import END_OF_INPUT, Kind, Observations, View
 from whichroad.messages.recording import Recorded, Recording, in_batches
 from whichroad.messages.routes import Routes
 from whichroad.models.files import own_models
@@ -89,7 +89,12 @@ class Playback:
         time_ms, received_ms = np.array(list(self._unended.values()), np.int64).reshape(-1, 2).T
         vehicles = list(self._unended)
         return Observations.of(
-            len(vehicles), vehicle=vehicles, kind=Kind.END, time_ms=time_ms, received_ms=received_ms
+            len(vehicles),
+            vehicle=vehicles,
+            kind=Kind.END,
+            time_ms=time_ms,
+            received_ms=received_ms,
+            payload=[END_OF_INPUT],
         )
 
     def warnings(self) -> Iterator[str]:

@@ -8,7 +8,7 @@ import polars as pl
 from whichroad.ingest.tracks.problems import Problems
 from whichroad.ingest.tracks.rollover import Rollover
 from whichroad.messages import wire
-from whichroad.messages.observations import Kind, Observations
+from whichroad.messages.observations import END_OF_INPUT, Kind, Observations
 from whichroad.results.spill import Spill, in_order
 
 _COLUMNS = pl.Schema(
@@ -29,7 +29,8 @@ def by_vehicle_and_time(batches: Iterable[Observations], rows_in_memory: int) ->
     with closing(Spill(run_rows=rows_in_memory)) as spill:
         spill.add(pl.DataFrame(schema=_COLUMNS))
         for batch in batches:
-            erasures, batch = batch[batch.kind == Kind.ERASE], batch[batch.kind <= Kind.END]
+            erasures = batch[batch.kind == Kind.ERASE]
+            batch = batch[(batch.kind <= Kind.END) & ~batch.ends_input()]
             erased_ms.update(zip(erasures.vehicle, erasures.received_ms.tolist(), strict=True))
             vehicles, records = wire.OBSERVATIONS.encode(batch)
             columns = [vehicles, batch.time_ms, batch.kind, batch.received_ms, records]
@@ -52,5 +53,10 @@ def by_vehicle_and_time(batches: Iterable[Observations], rows_in_memory: int) ->
 def _end_after(rows: Observations) -> Observations:
     rows = rows[rows.kind == Kind.SAMPLE]
     return Observations.of(
-        len(rows), vehicle=rows.vehicle, kind=Kind.END, time_ms=rows.time_ms, received_ms=rows.received_ms
+        len(rows),
+        vehicle=rows.vehicle,
+        kind=Kind.END,
+        time_ms=rows.time_ms,
+        received_ms=rows.received_ms,
+        payload=[END_OF_INPUT],
     )

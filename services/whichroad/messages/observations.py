@@ -17,6 +17,10 @@ UNKNOWN_SCENE = "unknown"
 SCORE_UNITS_PER_NAT = 64
 NO_SCORE = -32768
 
+# The payload of an end marker where the input ran out. It makes the route final as any other does, but it
+# holds only while it is the vehicle's last observation: the next file may carry the trip on.
+END_OF_INPUT = b"input"
+
 MAX_VEHICLE_BYTES = 128
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -74,6 +78,10 @@ class Observations(Table):
         view, payload, codebook = self.view.copy(), self.payload.copy(), self.codebook.copy()
         view[rows], payload[rows], codebook[rows] = View.NONE, None, ""
         return self.with_columns(view=view, payload=payload, codebook=codebook)
+
+    def ends_input(self) -> Column:
+        """Which rows are end markers that say only that a file or a recording ended there."""
+        return np.asarray((self.kind == Kind.END) & np.not_equal(self.payload, np.array(None)))
 
     def in_time_order(self) -> Self:
         """Of one vehicle. At equal times an end marker comes last, and otherwise the first received leads."""

@@ -19,6 +19,10 @@ _HOLE_MPS = 35.0
 _LONG_RUN = 4  # so many fixes at one time are no glitch, and may well bend or turn back
 
 
+def is_valid(lat: Column, lon: Column) -> Column:
+    return np.asarray((np.abs(lat) <= 90) & (np.abs(lon) <= 180) & ((lat != 0) | (lon != 0)))
+
+
 def own_times(vehicle: Column, time_ms: Column, lat: Column, lon: Column) -> Column:
     """Each row's time. Rows are sorted by vehicle and time, and are otherwise in the sender's order.
 
@@ -26,7 +30,7 @@ def own_times(vehicle: Column, time_ms: Column, lat: Column, lon: Column) -> Col
     and a row with no valid fix keeps its own.
     """
     times = time_ms.copy()
-    rows = np.flatnonzero((np.abs(lat) <= 90) & (np.abs(lon) <= 180) & ((lat != 0) | (lon != 0)))
+    rows = np.flatnonzero(is_valid(lat, lon))
     vehicle, places = vehicle[rows], np.column_stack([lat, lon])[rows]
     shared = (np.diff(vehicle) == 0) & (np.diff(time_ms[rows]) == 0) & np.diff(places, axis=0).any(axis=1)
     affected = np.unique(vehicle[1:][shared])
@@ -52,7 +56,7 @@ def _of_one_vehicle(time_ms: Column, places: Column) -> Column:
     if _is_newest_first(runs, places):
         order = (runs.first + runs.last)[runs.of_row] - order
     places = places[order]
-    original = _first_copies(time_ms, places)
+    original = first_copies(time_ms, places)
     distinct = np.flatnonzero(original == np.arange(len(time_ms)))
     distinct_runs = _Runs(time_ms[distinct])
     if _are_two_devices(distinct_runs, places[distinct]):
@@ -75,7 +79,7 @@ def _is_newest_first(runs: _Runs, places: Column) -> bool:
     return bool(forwards - backwards > within / 2)
 
 
-def _first_copies(time_ms: Column, places: Column) -> Column:
+def first_copies(time_ms: Column, places: Column) -> Column:
     """For each row, the first row with the same time and place."""
     order = np.lexsort((*places.T, time_ms))
     is_new = np.append(True, (np.diff(time_ms[order]) != 0) | np.diff(places[order], axis=0).any(axis=1))

@@ -22,6 +22,7 @@ from whichroad.messages.routes import Routes
 from whichroad.messages.stage import Reject, Stage, State, Step
 from whichroad.messages.times import ROLLOVER_MS
 from whichroad.runtime.bus import QUEUE_START, Delivery
+from whichroad.runtime.recent import Recent
 
 TURN_CPU_S = 0.15  # after which no further slice is begun
 MAX_QUEUED_BYTES = 32 * 2**20  # in a partition. Past it, a turn matches as many rows as it took in
@@ -110,7 +111,7 @@ class TakingTurns:
         self._stage = stage
         self._spent_s: dict[int, dict[str, float]] = {}  # by partition, on each vehicle that is queued
         self._rested_s = 0.0  # until then, queued vehicles give way to any other
-        self._final_ms: dict[str, int] = {}  # where each vehicle's last final span ended
+        self._final_ms = Recent[int]()  # where each vehicle's last final span ended
 
     def __call__(self, delivery: Delivery[Observations]) -> Step[Routes]:
         step = self._turn(delivery)

@@ -47,15 +47,19 @@ class _Replay(msgspec.Struct, array_like=True):
 
 
 class _Note(msgspec.Struct, array_like=True):
-    """What is kept of a vehicle that was ever repaired or erased. New fields go last, with a default."""
+    """What is kept of a vehicle that was repaired, erased or loaded. New fields go last, with a default."""
 
     erased_ms: int = -1
     revision: int = 0  # of its last span; 0 leaves the numbering to the matcher
     job: Job = Job(0, 0, 0, 0)
     replay: _Replay | None = None
+    input_ended_ms: int = 0  # where an end of input closed the route, until the vehicle's next sample
 
     def replay_to_present(self) -> _Replay | None:
         return self.replay if self.job.until_ms == PRESENT_MS else None
+
+
+_BLANK = _Note()
 
 
 @lru_cache(2**17)
@@ -76,8 +80,11 @@ class _Notes(dict[str, _Note]):
                 except (msgspec.DecodeError, ValueError):  # damaged; the archive starts its job over
                     self[vehicle] = _Note()
 
-    def changes(self) -> dict[str, bytes]:
-        encoded = {_key(vehicle): msgspec.msgpack.encode(note) for vehicle, note in self.items()}
+    def changes(self) -> dict[str, bytes | None]:
+        encoded = {
+            _key(vehicle): None if note == _BLANK else msgspec.msgpack.encode(note)
+            for vehicle, note in self.items()
+        }
         return {key: value for key, value in encoded.items() if value != self._state.get(key)}
 
 
@@ -110,7 +117,7 @@ class Repairing:
         known = state.keys() if (rows.kind == Kind.TICK).any() else vehicles & state.keys()
         step = self._matcher(rows, {key: state[key] for key in known if not key.startswith(_KEY_START)})
         notes.load(set(step.output.spans.vehicle.tolist()))
-        return replace(step, output=_beside_replays(step.output, notes))
+        return replace(step, output=_past_ends_of_input(_beside_replays(step.output, notes), notes))
 
     def _take(
         self, vehicle: str, note: _Note, piece: Piece, sent_ms: int, changes: dict[str, bytes | None]
@@ -218,6 +225,27 @@ def _beside_replays(routes: Routes, notes: Mapping[str, _Note]) -> Routes:
     return replace(
         routes.within(published_ms, PRESENT_MS), answers=routes.answers.with_columns(status=status)
     )
+
+
+def _past_ends_of_input(routes: Routes, notes: _Notes) -> Routes:
+    """A sample that carries a drive on after an end of input counts as late, so a repair joins the parts."""
+    seen, status = routes.observations, routes.answers.status.copy()
+    ends_input = seen.ends_input()
+    ended = {*seen.vehicle[ends_input], *(vehicle for vehicle, note in notes.items() if note.input_ended_ms)}
+    if not ended:
+        return routes
+    time_ms = routes.observations_as_routed().time_ms.tolist()
+    for row in np.flatnonzero((seen.kind <= Kind.END) & (status < Status.DUPLICATE)).tolist():
+        if (vehicle := seen.vehicle[row]) not in ended:
+            continue
+        note = notes.setdefault(vehicle, _Note())
+        if ends_input[row]:
+            note.input_ended_ms = time_ms[row]
+        elif note.input_ended_ms and seen.kind[row] == Kind.SAMPLE:
+            if time_ms[row] - note.input_ended_ms <= HOUR_MS:  # a longer silence closes a route anyway
+                status[row] = Status.TOO_LATE
+            note.input_ended_ms = 0
+    return replace(routes, answers=routes.answers.with_columns(status=status))
 
 
 def _renumbered(routes: Routes, notes: Mapping[str, _Note]) -> Routes:

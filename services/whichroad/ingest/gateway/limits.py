@@ -11,6 +11,7 @@ import numpy as np
 
 from whichroad.ingest.gateway.intake import Intake, try_later
 from whichroad.messages.observations import Observations, View
+from whichroad.runtime.recent import Recent
 from whichroad.web.tokens import Role
 
 # For each vehicle, in a day or at once. Distance is limited too, since a route costs by its length.
@@ -88,7 +89,7 @@ class Admission:
         self._daily = {unit: Bucket(amount, _DAY_S) for unit, amount in DAILY.items()}
         self._live = Bucket(PIECE_ROWS, PIECE_ROWS / _LIVE_ROWS_PER_S)
         self._backlogs = Lines(MAX_WAITING_BACKLOGS, "requests")
-        self._newest: dict[str, tuple[float, float, float]] = {}  # each vehicle's fix: time, lat and lon
+        self._newest = Recent[tuple[float, float, float]]()  # each vehicle's fix: time, lat and lon
 
     async def submit(self, intake: Intake, rows: Observations, role: Role) -> bool:
         """As `Intake.submit`. After a refusal some pieces may be stored; sent again, they count once."""

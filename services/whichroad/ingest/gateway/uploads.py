@@ -26,7 +26,7 @@ from whichroad.ingest.gateway.sender_units import SenderUnits, usual_unit
 from whichroad.ingest.gateway.tally import TalliedRoute
 from whichroad.ingest.tracks.options import SpeedUnit
 from whichroad.messages import wire
-from whichroad.messages.observations import Kind, Observations, View, check_vehicle
+from whichroad.messages.observations import END_OF_INPUT, Kind, Observations, View, check_vehicle
 from whichroad.runtime import metrics
 from whichroad.runtime.clock import now_ms
 from whichroad.web.server import authorise
@@ -315,7 +315,9 @@ def _sent_rows(body: bytes) -> Observations:
     if max(map(len, rows.payload[coded]), default=0) > framing.MAX_CODE_BYTES:
         raise InputError(f"a descriptor has at most {framing.MAX_CODE_BYTES:,} bytes")
     given = ("vehicle", "kind", "view", "payload", "codebook", *phones.Fix._fields)
-    return Observations.of(len(rows), **{name: getattr(rows, name) for name in given}).without_views(~coded)
+    sent = Observations.of(len(rows), **{name: getattr(rows, name) for name in given}).without_views(~coded)
+    sent.payload[rows.ends_input() & ~coded] = END_OF_INPUT
+    return sent
 
 
 def _ended(rows: Observations, vehicle: str, end_ms: int) -> Observations:

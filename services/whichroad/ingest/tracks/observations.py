@@ -12,7 +12,7 @@ from whichroad.ingest.tracks.collect import Collector, Progress
 from whichroad.ingest.tracks.options import ReadOptions
 from whichroad.ingest.tracks.problems import Problems
 from whichroad.ingest.tracks.views import FrameLoader
-from whichroad.messages.observations import Kind, Observations, View
+from whichroad.messages.observations import END_OF_INPUT, Kind, Observations, View
 
 BATCH_ROWS = 8192
 BATCH_FRAMES = 256
@@ -41,9 +41,9 @@ def read_tracks(
             next_vehicle = pl.col("vehicle").shift(
                 -1, fill_value="" if following is None else following["vehicle"][0]
             )
-            ends = pl.col("ends_track").fill_null(False) | (pl.col("vehicle") != next_vehicle)
-            for batch in _batches(rows.with_columns(ends_track=ends)):
-                yield _with_ends(_observations(batch, frames), batch["ends_track"].arg_true().to_list())
+            ends_track, is_last = pl.col("ends_track").fill_null(False), pl.col("vehicle") != next_vehicle
+            for batch in _batches(rows.with_columns(ends_track, has_end=ends_track | is_last)):
+                yield _with_ends(_observations(batch, frames), batch)
                 done += len(batch)
                 if progress:
                     progress("rows", done, collector.rows)
@@ -71,11 +71,15 @@ def _observations(rows: pl.DataFrame, frames: FrameLoader) -> Observations:
     return batch
 
 
-def _with_ends(batch: Observations, last_rows: list[int]) -> Observations:
-    if not last_rows:
+def _with_ends(batch: Observations, rows: pl.DataFrame) -> Observations:
+    if not (last_rows := rows["has_end"].arg_true().to_list()):
         return batch
     ends = Observations.of(
-        len(last_rows), kind=Kind.END, vehicle=batch.vehicle[last_rows], time_ms=batch.time_ms[last_rows]
+        len(last_rows),
+        kind=Kind.END,
+        vehicle=batch.vehicle[last_rows],
+        time_ms=batch.time_ms[last_rows],
+        payload=[None if ends_track else END_OF_INPUT for ends_track in rows["ends_track"][last_rows]],
     )
     order = np.insert(np.arange(len(batch)), np.add(last_rows, 1), len(batch) + np.arange(len(ends)))
     return Observations.concat([batch, ends])[order]
