@@ -47,9 +47,7 @@ def send(
         unused = Unused()
         batches = map(unused.count, read_tracks(tracks, reading, problems, in_words(advance, "Sending")))
         outcome = _to_gateway(batches, gateway, model, problems) if gateway else _to_kafka(batches, cluster)
-    typer.echo(outcome)
-    for reason, count in (+unused.counts).items():
-        typer.echo(f"No route can use {count:,} of the fixes: {reason}")
+    typer.echo("\n".join([outcome, *unused.lines()]))
 
 
 def _to_kafka(batches: "Iterator[Observations]", cluster: "Cluster") -> str:

@@ -168,14 +168,15 @@ class _Load:
 
     async def run(self, turn: asyncio.Lock) -> None:
         from whichroad.ingest.tracks.observations import read_tracks
+        from whichroad.ingest.tracks.unused import Unused
 
-        progress, problems = self.progress, Problems()
+        progress, problems, unused = self.progress, Problems(), Unused()
         vehicles: dict[str, None] = {}
         try:
             async with turn:
                 batches = read_tracks([self._path], self._options, problems, self._advance)
                 while (batch := await asyncio.to_thread(next, batches, None)) is not None:
-                    for rows in _pieces(batch):
+                    for rows in _pieces(unused.count(batch)):
                         vehicles[rows.vehicle[0]] = None
                         self._count(await self._keep(rows))
             progress.phase = "done"
@@ -187,7 +188,7 @@ class _Load:
         finally:
             self._is_over = True
         progress.vehicles = list(vehicles)
-        progress.notes = list(map(self._as_uploaded, problems.lines())) if vehicles else []
+        progress.notes = [*map(self._as_uploaded, problems.lines()), *unused.lines()] if vehicles else []
 
     def _advance(self, phase: str, done: int, total: int) -> None:
         """On the reading thread, which would otherwise hold up a shutdown."""
