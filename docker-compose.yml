@@ -76,6 +76,25 @@ services:
     depends_on:
       kafka: {condition: service_healthy}
       postgres: {condition: service_healthy}
+  source:
+    <<: *whichroad
+    profiles: [source]
+    command: [service, source]
+    environment:
+      <<: *settings
+      WHICHROAD_SOURCE_TOPIC:
+      WHICHROAD_SOURCE_FIELDS:
+      WHICHROAD_SOURCE_TIME_FORMAT:
+      WHICHROAD_SOURCE_TIMEZONE:
+      WHICHROAD_SOURCE_KAFKA:
+      WHICHROAD_SOURCE_KAFKA_SESSION_S:
+      WHICHROAD_SOURCE_KAFKA_PROTOCOL:
+      WHICHROAD_SOURCE_KAFKA_SASL_MECHANISM:
+      WHICHROAD_SOURCE_KAFKA_USERNAME:
+      WHICHROAD_SOURCE_KAFKA_PASSWORD:
+      WHICHROAD_SOURCE_KAFKA_CA_FILE:
+      WHICHROAD_SOURCE_KAFKA_CERT_FILE:
+      WHICHROAD_SOURCE_KAFKA_KEY_FILE:
   vehicles:
     <<: *whichroad
     profiles: [demo]

@@ -2,7 +2,7 @@
 # the map, and the secret `whichroad`. docs/operations.md has the commands.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [services.yaml, scaling.yaml, sign-in.yaml]
+resources: [services.yaml, scaling.yaml, sign-in.yaml]  # add source.yaml to read your own topic
 patches:
   - {path: pod.yaml, target: {kind: Deployment}}
 configurations: [references.yaml]
@@ -25,6 +25,8 @@ configMapGenerator:
       - WHICHROAD_TOPIC_PREFIX=whichroad.
       - WHICHROAD_REDIS=redis://redis:6379
       - WHICHROAD_MAP=/maps/region.osm.pbf
+      # - WHICHROAD_GATEWAY_URL=https://fleet.example.com
+      # - WHICHROAD_SOURCE_TOPIC=positions
       - WHICHROAD_HOST=0.0.0.0
       - WHICHROAD_METRICS_HOST=0.0.0.0
       - WHICHROAD_METRICS_PORT=9100

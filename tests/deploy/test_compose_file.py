@@ -23,6 +23,10 @@ def settings_of(words):
 
 def test_every_setting_reaches_the_services_that_take_it():
     taken = {name: settings_of(it["command"]) - FIXED for name, it in ours(compose_services()).items()}
+    taken["source"] |= {
+        it.replace("_KAFKA_", "_SOURCE_KAFKA_")
+        for it in WITHOUT_FLAGS - {"WHICHROAD_KAFKA_PARTITIONS", "WHICHROAD_KAFKA_REPLICATION"}
+    }
     assert "WHICHROAD_TRIP_DAYS" in taken["archive"]
     shell = {ADDRESSES.get(it, it): f"my {it}" for settings in taken.values() for it in settings}
     for name, service in ours(compose_services(**shell)).items():
@@ -38,7 +42,7 @@ def test_the_addresses_that_commands_use_on_the_host_stay_out_of_the_containers(
 def test_the_image_is_built_once_and_never_pulled():
     services = ours(compose_services()).values()
     assert sorted(("build" in it, it["pull_policy"]) for it in services) == [
-        *[(False, "never")] * 6,
+        *[(False, "never")] * 7,
         (True, "build"),
     ]
 

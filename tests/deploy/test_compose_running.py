@@ -15,6 +15,7 @@ from tests.support.fleet import PHOTOS, read_csv
 from tests.support.processes import ROOT, Process, free_port, wait_until
 from tests.support.services import WHICHROAD
 from tests.support.site import TOKEN, Operator, batches_of
+from tests.support.their_topic import TheirTopic
 from whichroad.simulation.drives import Conditions
 from whichroad.simulation.files import write_files
 
@@ -61,6 +62,7 @@ def test_the_installation_works_and_prometheus_answers_the_dashboard(
         "WHICHROAD_TOPIC_PREFIX": cluster.prefix,
         "WHICHROAD_KAFKA_PARTITIONS": str(cluster.partitions),
         "WHICHROAD_TOKEN": TOKEN,
+        "WHICHROAD_SOURCE_TOPIC": TheirTopic(cluster).create().name,
     }
     running, ports = {}, {}
     for name, service in ours(compose_services(**shell)).items():

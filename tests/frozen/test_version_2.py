@@ -11,6 +11,7 @@ from whichroad.messages import wire
 from whichroad.messages.observations import Observations
 from whichroad.messages.refusals import Refusal
 from whichroad.messages.routes import Routes
+from whichroad.messages.source_records import SourceRecord
 from whichroad.messages.stage import Step
 from whichroad.runtime.bus import Delivery
 from whichroad.runtime.fairness import TakingTurns
@@ -34,6 +35,10 @@ def test_a_refusal_and_a_revocation():
         2,
     )
     assert decode_revocation((FROZEN / "revocation.msgpack").read_bytes())[1:] == ("van", 1000)
+
+
+def test_a_sources_record():
+    assert SourceRecord.from_bytes((FROZEN / "source-record.msgpack").read_bytes()) == (b"7", 1000, b"{}")
 
 
 def test_routes():

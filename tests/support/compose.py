@@ -10,7 +10,7 @@ from tests.support.processes import output_of
 def compose_services(**shell):
     """Every service, as it is when started from a shell with these variables and no .env file."""
     compose = conda_environment("docker-compose") / "bin/docker-compose"
-    command = [compose, "--env-file", os.devnull, "--profile", "demo", "config", "--format", "json"]
+    command = [compose, "--env-file", os.devnull, "--profile", "*", "config", "--format", "json"]
     services = json.loads(output_of(*command, env={"PATH": os.defpath} | shell))["services"]
     for service in services.values():
         given = service.get("environment", {})

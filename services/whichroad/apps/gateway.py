@@ -35,7 +35,7 @@ def run_gateway(replica: Replica, site: Site, map_file: Path | None) -> None:
         if not shared:
             return
         intake, frames = (Intake(kafka_store(publisher, topic)) for topic in (DESCRIPTORS, FRAMES))
-        tally = Tally(partial(_publish_refusals, publisher))
+        tally = Tally(partial(publish_refusals, publisher))
         uploads = Uploads(intake, frames, Admission(kafka_room))
         app = create_gateway(tokens, uploads, matcher, tally, pairing.Gateway(site.gateway_url))
         with serve_health(*replica.metrics_address, live=lambda: None, ready=lambda: intake.problem or None):
@@ -43,6 +43,6 @@ def run_gateway(replica: Replica, site: Site, map_file: Path | None) -> None:
             server.run(app, listener, tally.keep_sending, shared.keep_following, shared.keep_publishing)
 
 
-def _publish_refusals(publisher: Publisher, refusals: list[Refusal]) -> None:
+def publish_refusals(publisher: Publisher, refusals: list[Refusal]) -> None:
     records = [(it.vehicle.encode() or b"?", it.to_bytes()) for it in refusals]  # no key means all partitions
     publisher.submit_records(REFUSALS, records).result()

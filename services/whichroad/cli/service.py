@@ -1,6 +1,6 @@
 """The `service` commands."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -63,6 +63,51 @@ def reconciler(replica: "Replica", map_file: Map, quiet: Quiet = 30) -> None:
     from whichroad.roads import open_map
 
     replica.run("reconciler", lambda: live_reconciler(open_map(map_file), quiet))
+
+
+def _source_option(name: str, metavar: str, help_: str, **more: Any) -> Any:
+    variable = "WHICHROAD_SOURCE_" + name.upper().replace("-", "_").removeprefix("SOURCE_")
+    return typer.Option(f"--{name}", envvar=variable, metavar=metavar, help=help_, **more)
+
+
+@app.command()
+@is_replica
+def source(
+    replica: "Replica",
+    topic: Annotated[str, _source_option("topic", "NAME", "Your topic, which is only read.")],
+    fields: Annotated[
+        str,
+        _source_option(
+            "fields",
+            "ROLE=PATH,...",
+            "Such as vehicle=id,time=ts,lat=gps.lat,lon=gps.lon,speed=gps.speed:kmh.",
+            show_default="Traccar's layout",
+        ),
+    ] = "",
+    time_format: Annotated[
+        str | None,
+        _source_option(
+            "time-format", "FORMAT", "s, ms, us, ns or a strptime pattern.", show_default="ISO 8601, s or ms"
+        ),
+    ] = None,
+    timezone: Annotated[str | None, _source_option("timezone", "ZONE", "Of times that name none.")] = None,
+    source_kafka: Annotated[
+        str | None,
+        _source_option(
+            "source-kafka",
+            "HOST:PORT",
+            "The topic's cluster, with TLS and SASL in the WHICHROAD_SOURCE_KAFKA_* variables.",
+            show_default="--kafka",
+        ),
+    ] = None,
+) -> None:
+    """Read positions from your own Kafka topic of JSON."""
+    from whichroad.apps.source import run_source
+    from whichroad.ingest.json_positions import reader_of
+    from whichroad.messages.zones import zone_named
+
+    read = reader_of(fields, time_format, zone_named(timezone) if timezone else None)
+    run_source(replica, replica.cluster.for_source(source_kafka), topic, read)
 
 
 @app.command()

@@ -53,3 +53,13 @@ ARCHIVE = Service("archive", ROUTES, None)
 STAGES = (EXTRACTOR, ENCODER, CLASSIFIER, RECONCILER)
 SERVICES = (*STAGES, ARCHIVE)
 INPUTS = {service.name: service.reads for service in SERVICES}
+
+
+def source_name(topic: str) -> str:
+    """Of the service that reads a user's own topic."""
+    return f"source.{topic}"
+
+
+def input_of(service: str) -> Topic:
+    """Where its dead letters go to be tried again. For a source, that is never the user's topic."""
+    return INPUTS.get(service) or Topic(f"{service}-retries", "a source's resent dead letters", None, 168)

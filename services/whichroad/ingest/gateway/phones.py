@@ -59,7 +59,7 @@ def from_fields(fields: Mapping[str, str], now_ms: int) -> Report:
     if not has_position(fields) and _mentions_position(fields):
         raise LayoutError("give the position as `lat` and `lon`, with `id` and `timestamp`")
     report = Report(fields.get("id") or fields.get("deviceid", ""), [], [])
-    with _noting_unusable(report):
+    with noting_unusable(report):
         if fields.get("valid", "true").lower() not in ("true", "1"):
             raise UnusableError("no_fix")
         with suppress(UnusableError):
@@ -67,7 +67,7 @@ def from_fields(fields: Mapping[str, str], now_ms: int) -> Report:
         time_ms = read_time_ms(fields.get("timestamp") or now_ms)
         heading = unless_zero(fields.get("bearing") or fields.get("heading"))
         place = fields.get("lat", lat), fields.get("lon", lon)
-        report.fixes.append(_fix(time_ms, *place, None, heading, fields.get("accuracy")))
+        report.fixes.append(checked_fix(time_ms, *place, None, heading, fields.get("accuracy")))
     return report
 
 
@@ -78,7 +78,7 @@ def has_position(fields: Mapping[str, str]) -> bool:
 def from_client_json(body: bytes, now_ms: int) -> Report:
     """Traccar Client 9: `location` is one fix, or a list of them, which may be called `locations`."""
     message = _json_object(body, _CLIENT_LAYOUT)
-    report = Report(_name(message.get("device_id")), [], [])
+    report = Report(name_of(message.get("device_id")), [], [])
     locations = message.get("location") or message.get("locations")
     is_heartbeat = message.keys() <= {"device_id", "location", "locations"}
     if not locations and not is_heartbeat:
@@ -91,9 +91,9 @@ def from_client_json(body: bytes, now_ms: int) -> Report:
         is_read = coords.keys() >= {"latitude", "longitude"} and (time or len(locations) == 1)
         if not is_read and location and (not isinstance(location, dict) or _mentions_position(location)):
             raise LayoutError(_CLIENT_LAYOUT)
-        with _noting_unusable(report):
+        with noting_unusable(report):
             values = map(coords.get, ("latitude", "longitude", "speed", "heading", "accuracy"))
-            report.fixes.append(_fix(read_time_ms(time or now_ms), *values))
+            report.fixes.append(checked_fix(read_time_ms(time or now_ms), *values))
     return report
 
 
@@ -104,12 +104,12 @@ def from_forwarded_json(body: bytes) -> Report:
     is_event_alone = "event" in message and not position
     if not (is_event_alone or position.keys() >= {"fixTime", "latitude", "longitude"}):
         raise LayoutError(_FORWARDED_LAYOUT)
-    report = Report(_name(_object(message.get("device")).get("uniqueId")), [], [])
-    with _noting_unusable(report):
+    report = Report(name_of(_object(message.get("device")).get("uniqueId")), [], [])
+    with noting_unusable(report):
         if is_event_alone or position.get("valid") is False:
             raise UnusableError("no_fix")
         report.fixes.append(
-            _fix(
+            checked_fix(
                 read_time_ms(position["fixTime"]),
                 position["latitude"],
                 position["longitude"],
@@ -122,7 +122,7 @@ def from_forwarded_json(body: bytes) -> Report:
 
 
 @contextmanager
-def _noting_unusable(report: Report) -> Iterator[None]:
+def noting_unusable(report: Report) -> Iterator[None]:
     try:
         yield
     except UnusableError as error:
@@ -149,8 +149,8 @@ def plausible_speed(speed_mps: float) -> float:
     return speed_mps if 0 <= speed_mps <= _FASTEST_MPS else math.nan
 
 
-def _fix(time_ms: int, *values: object) -> Fix:
-    lat, lon, speed_mps, heading_deg, accuracy_m = map(_number, values)
+def checked_fix(time_ms: int, *values: object) -> Fix:
+    lat, lon, speed_mps, heading_deg, accuracy_m = map(number_of, values)
     if values[0] in (None, "") or values[1] in (None, "") or lat == lon == 0:
         raise UnusableError("no_fix")
     if not (abs(lat) <= 90 and abs(lon) <= 180):
@@ -165,7 +165,7 @@ def _fix(time_ms: int, *values: object) -> Fix:
     )
 
 
-def _number(value: Any) -> float:
+def number_of(value: Any) -> float:
     try:
         return math.nan if isinstance(value, bool) else float(value)
     except (TypeError, ValueError, OverflowError):
@@ -174,7 +174,7 @@ def _number(value: Any) -> float:
 
 def unless_zero(value: object) -> float:
     """These senders write 0 for a speed or a course that they do not know."""
-    return _number(value) or math.nan
+    return number_of(value) or math.nan
 
 
 def _json_object(body: bytes, layout: str) -> dict[str, Any]:
@@ -188,5 +188,5 @@ def _object(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _name(value: object) -> str:
+def name_of(value: object) -> str:
     return str(value) if isinstance(value, str | int) else ""

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from threading import Event
 from typing import Any, TypeVar
 
@@ -101,6 +101,16 @@ async def consumer(cluster: Cluster, **settings: Any) -> AsyncIterator[AIOKafkaC
             yield client
     finally:
         await workarounds.close_consumer(client)
+
+
+def group_member(cluster: Cluster, group: str) -> AbstractAsyncContextManager[AIOKafkaConsumer]:
+    session_ms = 1000 * cluster.session_s
+    return consumer(
+        cluster,
+        group_id=group,
+        session_timeout_ms=session_ms,
+        heartbeat_interval_ms=min(session_ms // 3, 1000),
+    )
 
 
 @asynccontextmanager

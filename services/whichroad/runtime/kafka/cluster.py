@@ -2,6 +2,7 @@
 
 import os
 import ssl
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 import msgspec
@@ -32,9 +33,9 @@ class Cluster(msgspec.Struct, frozen=True, rename=_variable):
     key_file: str | None = None
 
     @classmethod
-    def from_environment(cls, bootstrap: str, prefix: str) -> Self:
+    def from_environment(cls, bootstrap: str, prefix: str, variables: Mapping[str, str] = os.environ) -> Self:
         """The other settings have no flags, which keeps passwords out of the process list."""
-        settings = {name: value for name, value in os.environ.items() if value}
+        settings = {name: value for name, value in variables.items() if value}
         settings |= {_variable("bootstrap"): bootstrap, _variable("prefix"): prefix}
         for field in msgspec.structs.fields(cls):
             name = field.encode_name
@@ -45,6 +46,18 @@ class Cluster(msgspec.Struct, frozen=True, rename=_variable):
         cluster = msgspec.convert(settings, cls, strict=False)
         cluster._check_security()
         return cluster
+
+    def for_source(self, bootstrap: str | None) -> Self:
+        """The cluster of a user's own topic. Another than ours is never sent our password."""
+        ours, theirs = "WHICHROAD_KAFKA", "WHICHROAD_SOURCE_KAFKA"
+        given = {name: value for name, value in os.environ.items() if name.startswith(f"{theirs}_") and value}
+        variables = {name.replace(theirs, ours): value for name, value in given.items()}
+        if not (bootstrap or variables):
+            return self
+        try:
+            return self.from_environment(bootstrap or self.bootstrap, self.prefix, variables)
+        except InputError as error:
+            raise InputError(str(error).replace(ours, theirs)) from error
 
     def __repr__(self) -> str:
         return f"Cluster({self.bootstrap!r}, {self.prefix!r})"

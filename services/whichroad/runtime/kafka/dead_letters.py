@@ -10,7 +10,7 @@ from contextlib import suppress
 import msgspec
 
 from whichroad.messages.dead_letters import DeadLetter
-from whichroad.messages.topics import DEAD_LETTERS, INPUTS
+from whichroad.messages.topics import DEAD_LETTERS, input_of
 from whichroad.runtime.kafka.cluster import Cluster
 from whichroad.runtime.kafka.publisher import Publisher
 from whichroad.runtime.kafka.reader import read
@@ -37,7 +37,7 @@ def unsent_letters(cluster: Cluster, reason: str | None, resend: bool) -> Iterat
                         letters.append((record, letter))
             if resend:
                 receipts = [
-                    publisher.submit_to(INPUTS[it.service], record.partition, [(record.key, it.record)])
+                    publisher.submit_to(input_of(it.service), record.partition, [(record.key, it.record)])
                     for record, it in letters
                 ]
                 for receipt in receipts:

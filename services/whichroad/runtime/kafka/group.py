@@ -56,13 +56,8 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         self._assigned, self._has_joined = {it.partition for it in assigned}, True
 
     async def _belong(self, leave: asyncio.Event) -> None:
-        session_ms = 1000 * self._cluster.session_s
-        async with clients.consumer(
-            self._cluster,
-            group_id=self._cluster.group_of(self._service),
-            session_timeout_ms=session_ms,
-            heartbeat_interval_ms=min(session_ms // 3, 1000),
-        ) as self._consumer:
+        group = self._cluster.group_of(self._service)
+        async with clients.group_member(self._cluster, group) as self._consumer:
             self._consumer.subscribe([self._cluster.name_of(self._service.reads)], listener=self)
             reporting = asyncio.create_task(self._keep_reporting())
             try:
@@ -105,11 +100,15 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         metrics.PARTITIONS.labels(name).set(len(restored))
         metrics.STATE_KEYS.labels(name).set(sum(len(it.state) for it in restored))
         metrics.STATE_BYTES.labels(name).set(sum(sum(map(len, list(it.state.values()))) for it in restored))
-        # Of every partition, since one that nobody owns must not look healthy.
-        partitions = [TopicPartition(topic, k) for k in self._consumer.partitions_for_topic(topic) or ()]
-        ends = await self._consumer.end_offsets(partitions)
-        for partition, position in (await _positions(self._consumer, partitions)).items():
-            metrics.LAG.labels(name, partition.partition).set(max(ends[partition] - position, 0))
+        await measure_lag(self._consumer, topic, name)
+
+
+async def measure_lag(consumer: AIOKafkaConsumer, topic: str, service: str) -> None:
+    """Of every partition, since one that nobody owns must not look healthy."""
+    partitions = [TopicPartition(topic, k) for k in consumer.partitions_for_topic(topic) or ()]
+    ends = await consumer.end_offsets(partitions)
+    for partition, position in (await _positions(consumer, partitions)).items():
+        metrics.LAG.labels(service, partition.partition).set(max(ends[partition] - position, 0))
 
 
 async def _positions(
