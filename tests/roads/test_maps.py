@@ -9,7 +9,8 @@ from tests.support.ascii_map import MOTORWAY, STREET, AsciiMap
 from tests.support.outcome import Outcome
 from whichroad.errors import InputError
 from whichroad.messages.routes import RoadClass
-from whichroad.roads import build, open_map, osm, store
+from whichroad.roads import builder, open_map, store
+from whichroad.roads.builder import ways as way_text
 from whichroad.simulation.demo import demo_map_file
 
 DRAWING = "A------B------C------D"
@@ -112,16 +113,14 @@ def contents(road_map):
 
 def test_a_damaged_cache_is_built_again(tmp_path, cache, damage):
     town = AsciiMap(tmp_path, DRAWING, WAYS)
-    expected, files = contents(town.open()), list(cache.glob("maps/*/*"))
-    assert len(files) > 10
-    for path in files:
-        damage(path)
-        assert contents(town.open()) == expected, path.name
+    expected, files = contents(town.open()), list(cache.glob("maps/*.roads"))
+    damage(*files)
+    assert contents(town.open()) == expected
 
 
 def test_of_many_that_open_a_map_at_once_one_builds_it(tmp_path, cache, monkeypatch):
-    town, builds, real = AsciiMap(tmp_path, DRAWING, WAYS), [], build.build_graph
-    monkeypatch.setattr(build, "build_graph", lambda extract: builds.append(1) or real(extract))
+    town, builds, real = AsciiMap(tmp_path, DRAWING, WAYS), [], builder.build_map
+    monkeypatch.setattr(builder, "build_map", lambda *given: builds.append(1) or real(*given))
     with ThreadPoolExecutor(6) as pool:
         first, *others = map(contents, pool.map(open_map, [town.path] * 6))
     assert (len(builds), others) == (1, [first] * 5)
@@ -130,7 +129,7 @@ def test_of_many_that_open_a_map_at_once_one_builds_it(tmp_path, cache, monkeypa
 def test_a_large_extract_is_hashed_again_only_when_it_changes(tmp_path, cache, monkeypatch):
     town, hashed, real = AsciiMap(tmp_path, DRAWING, WAYS), [], store._hash
     expected = town.open().id
-    monkeypatch.setattr(store, "_QUICK_TO_HASH_BYTES", 0)
+    monkeypatch.setattr(store, "_QUICK_TO_READ_BYTES", 0)
     monkeypatch.setattr(store, "_hash", lambda path: hashed.append(1) or real(path))
     assert (town.open().id, town.open().id, len(hashed)) == (expected, expected, 1)
     town.path.write_text(town.path.read_text().replace("60 mph", "100 mph"))
@@ -145,7 +144,7 @@ def test_a_cache_that_cannot_be_written_is_one_line_with_the_remedy(tmp_path, ca
 
 
 def test_a_fault_of_ours_is_not_blamed_on_the_map(tmp_path, cache, monkeypatch):
-    monkeypatch.setattr(osm, "_read_values", lambda _: int("ours"))
+    monkeypatch.setattr(way_text, "_read", lambda _: int("ours"))
     with pytest.raises(ValueError, match="ours") as raised:
         AsciiMap(tmp_path, DRAWING, WAYS).open()
     assert not isinstance(raised.value, InputError)

@@ -34,7 +34,10 @@ class AsciiMap:
     def __init__(
         self, folder, drawing, ways, *, cell_m=(50, 50), nodes=None, restrictions=(), origin=(45.8, 16.0)
     ):
-        """`cell_m` is a character's width and height. A restriction is (kind, from way, via, to way)."""
+        """`cell_m` is a character's width and height. `nodes` has the tags of places.
+
+        A restriction is (kind, from way, via, to way), where the via is a place or a list of ways.
+        """
         self.origin = origin
         self.places = {
             mark: np.array([column * cell_m[0], -row * cell_m[1]], float)
@@ -52,10 +55,11 @@ class AsciiMap:
             refs = "".join(f'<nd ref="{ord(mark)}"/>' for mark in name)
             lines.append(f'<way id="{self.way_ids[name]}">{refs}{_tags({"name": name} | tags)}</way>')
         for k, (kind, source, via, target) in enumerate(restrictions, 1):
+            vias = [("node", ord(via))] if isinstance(via, str) else [("way", self.way_ids[it]) for it in via]
+            members = "".join(f'<member type="{what}" ref="{ref}" role="via"/>' for what, ref in vias)
             lines.append(
                 f'<relation id="{k}"><member type="way" ref="{self.way_ids[source]}" role="from"/>'
-                f'<member type="node" ref="{ord(via)}" role="via"/>'
-                f'<member type="way" ref="{self.way_ids[target]}" role="to"/>'
+                f'{members}<member type="way" ref="{self.way_ids[target]}" role="to"/>'
                 f"{_tags({'type': 'restriction', 'restriction': kind})}</relation>"
             )
         self.path = Path(folder) / "map.osm"

@@ -14,6 +14,7 @@ from whichroad.cli import (
     demo,
     images,
     learn,
+    maps,
     match,
     models,
     recordings,
@@ -43,6 +44,7 @@ COMMANDS: dict[str, Sequence[Callable[..., None]]] = {
 for panel, commands in COMMANDS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
+app.add_typer(maps.app, name="map", rich_help_panel="Files")
 app.add_typer(study.app, name="study", rich_help_panel="Models")
 app.add_typer(service.app, name="service", rich_help_panel="Kafka")
 app.add_typer(models.app, name="model", rich_help_panel="Kafka")

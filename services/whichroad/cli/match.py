@@ -68,7 +68,7 @@ def match(
     camera = camera_stages(scene_model(model)) if reading.camera else {}
     with reported() as problems, progress_bar() as advance, threadpool_limits(1):
         advance("Opening the map", 0, 0)
-        road_map = open_map(map_file)
+        road_map = open_map(map_file, advance)
         with ResultWriter(out, options, road_map) as results:
             batches = read_tracks(tracks, reading, problems, in_words(advance, "Matching"))
             for step in routes_of(batches, camera, road_map, threads or usable_cores()):

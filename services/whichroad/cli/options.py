@@ -21,10 +21,10 @@ Model = Annotated[
     Option("--model", "-m", envvar="WHICHROAD_MODEL", metavar="M", help="A shipped model's name, or a file."),
 ]
 Map = Annotated[
-    Path, Option("--map", envvar="WHICHROAD_MAP", help="An OpenStreetMap extract: .osm.pbf, .osm or .osm.gz.")
+    Path, Option("--map", envvar="WHICHROAD_MAP", help="An OpenStreetMap extract, or a map from `map build`.")
 ]
 OptionalMap = Annotated[
-    Path | None, Option("--map", envvar="WHICHROAD_MAP", help="An OpenStreetMap extract, for its roads.")
+    Path | None, Option("--map", envvar="WHICHROAD_MAP", help="An extract or a built map, for its roads.")
 ]
 Quiet = Annotated[
     float,

@@ -3,15 +3,20 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 
 Advance = Callable[[str, int, int], None]
 
 
 @contextmanager
-def progress_bar() -> Iterator[Advance]:
-    """Gives `advance(phase, done, total)`, where a total of 0 is unknown. Only a terminal gets a bar."""
+def progress_bar(or_lines: bool = False) -> Iterator[Advance]:
+    """Gives `advance(phase, done, total)`, where a total of 0 is unknown. Only a terminal gets a bar.
+
+    With `or_lines`, anything else gets a line for each phase.
+    """
     if not sys.stderr.isatty():
-        yield lambda phase, done, total: None
+        tell_once = cache(partial(print, file=sys.stderr))
+        yield lambda phase, done, total: tell_once(phase) if or_lines else None
         return
     from rich.console import Console
     from rich.progress import Progress

@@ -38,6 +38,7 @@ class RoadMap:
     """Read-only, so threads may share it. `id` is the same wherever the same file is opened."""
 
     id: str
+    date: str  # of the extract, or else of its last edit to a road, in ISO 8601; empty if it has neither
     graph: Graph
     arrays: MapArrays
 
@@ -57,10 +58,10 @@ class RoadMap:
         counts = edges["first_point"][edge + 2] - first
         points = self.graph.points[ranges(first, counts)]
         lat, lon = points["lat"] / UNITS_PER_DEGREE, points["lon"] / UNITS_PER_DEGREE
-        return Lines(lat, lon, counts, ways["road_class"], ways["id"], ways["flags"] & graph.TUNNEL != 0)
+        return Lines(lat, lon, counts, ways["road_class"], ways["id"], graph.are_tunnels(ways["flags"]))
 
     def names(self, numbers: Records) -> Records:
-        """The text of each way's `name` number."""
+        """The text of each number, such as a way's `name`."""
         distinct, index = np.unique(numbers, return_inverse=True)
         text, starts = self.arrays.name_bytes.data, self.arrays.name_starts
         spans = zip(starts[distinct].tolist(), starts[distinct + 1].tolist(), strict=True)
@@ -70,6 +71,12 @@ class RoadMap:
         """Of a way that is on the map."""
         ways = self.arrays.ways
         return str(self.names(ways["name"][[bisect_left(ways["id"], way_id)]])[0])
+
+    def toll_points_before(self, edges: Records) -> Records:
+        """The `graph.TOLL_POINT` at the start of each edge, which must have one."""
+        is_backward, points = edges & 1, self.arrays.toll_points
+        nodes = self.arrays.node_ids[self.graph.edges["first_point"][edges + 2 * is_backward] - is_backward]
+        return np.asarray(points[np.searchsorted(points["node"], nodes)])
 
     def is_tunnel(self, way_ids: ArrayLike) -> Records:
         return self._has_flag(way_ids, graph.TUNNEL)
@@ -83,7 +90,8 @@ class RoadMap:
         north, east = (np.asarray(degrees, np.float64) * UNITS_PER_DEGREE for degrees in (lat, lon))
         east_scale, north_scale = metres_per_unit(north)
         nearest = np.full(north.shape, np.inf)
-        for booth_lat, booth_lon in self.arrays.toll_booths:
+        points = self.arrays.toll_points
+        for booth_lat, booth_lon in points[points["flags"] & graph.TOLL_BOOTH != 0][["lat", "lon"]].tolist():
             metres = np.hypot((north - booth_lat) * north_scale, (east - booth_lon) * east_scale)
             nearest = np.fmin(nearest, metres)
         return nearest

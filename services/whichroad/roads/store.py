@@ -1,42 +1,65 @@
-"""Builds a map's arrays once and maps them into memory ever after."""
+"""Opens a built map, or an extract, whose map is built once and kept in the cache."""
 
 import hashlib
 import os
-import tempfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from libdescriptor.cache import cache_folder
 from whichroad.errors import InputError
-from whichroad.roads.graph import Graph, MapArrays
+from whichroad.roads.map_file import LAYOUT, is_map_file, read_map
 from whichroad.roads.road_map import RoadMap
 
-# Raise it with any change to what is built. It is part of a map's id, since state holds edge numbers.
-_LAYOUT = b"3"
-_QUICK_TO_HASH_BYTES = 32 << 20
-_CHECKSUMS = "checksums.txt"
-_BLOCK_BYTES = 1 << 20
-_REMEDY = "give an OpenStreetMap extract (.osm.pbf, .osm or .osm.gz)"
+if TYPE_CHECKING:
+    from whichroad.roads.builder.scratch import Progress
+
+SUFFIX = ".roads"
+
+_QUICK_TO_READ_BYTES = 64 << 20
+_REMEDY = "give an OpenStreetMap extract (.osm.pbf, .osm or .osm.gz), or a map from `whichroad map build`"
 
 
-def open_map(path: str | os.PathLike[str]) -> RoadMap:
+def open_map(path: str | os.PathLike[str], progress: "Progress" = lambda *_: None) -> RoadMap:
     """Any number of processes may call this at once on one cache: one builds, and the others wait."""
     path = Path(path)
-    try:
-        folder = _maps_folder() / _identify(path)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}; {_REMEDY}") from error
-    if not _is_whole(folder):
-        from filelock import FileLock  # a warm start has no need of it
+    with _reading(path):
+        if is_map_file(path):
+            return _checked(path)
+        map_id = _identify(path)
+    kept = _maps_folder() / f"{map_id}{SUFFIX}"
+    if road_map := _if_whole(kept):
+        return road_map
+    from filelock import FileLock  # a warm start has no need of these
 
-        with writing_maps(), FileLock(folder.with_suffix(".lock")):
-            if not _is_whole(folder):
-                _build(path, folder)
-    return _load(folder)
+    from whichroad.roads.builder import build_map
+
+    with writing_maps(), FileLock(kept.with_suffix(".lock")):
+        if road_map := _if_whole(kept):
+            return road_map
+        build_map(path, map_id, kept, progress)
+        return _checked(kept)
+
+
+def save_map(extract: Path, target: Path, progress: "Progress") -> RoadMap:
+    """Builds a map outside the cache. It has the same id as the extract's map in the cache."""
+    from whichroad.roads.builder import build_map
+
+    with _reading(extract):
+        if is_map_file(extract):
+            raise InputError(f"{extract}: it is a built map already; give the OpenStreetMap extract")
+        map_id = _identify(extract)
+    try:
+        if target.exists() and target.stat().st_size and not is_map_file(target):
+            raise InputError(f"{target}: it exists and is not a built map; choose another name")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        build_map(extract, map_id, target, progress)
+        return _checked(target)
+    except OSError as error:
+        raise InputError(
+            f"{target}: cannot store a map there ({error.strerror}); choose another place"
+        ) from error
 
 
 @contextmanager
@@ -52,76 +75,67 @@ def writing_maps() -> Iterator[Path]:
         ) from error
 
 
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        if path.is_file() and not path.stat().st_size:
+            raise InputError(f"{path}: the file is empty; {_REMEDY}")
+        if path.is_fifo():
+            raise InputError(
+                f"{path}: a map is read several times, so it cannot be a pipe; save it as a file"
+            )
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; {_REMEDY}") from error
+
+
 def _maps_folder() -> Path:
     return cache_folder() / "maps"
 
 
-def _identify(path: Path) -> str:
-    """The hash of the extract. A large one's is remembered in the name of an empty file, which cannot rot."""
-    status = path.stat()
-    if path.is_file() and not status.st_size:
-        raise InputError(f"{path}: the file is empty; {_REMEDY}")
-    if path.is_fifo():
-        raise InputError(f"{path}: a map is read several times, so it cannot be a pipe; save it as a file")
-    if status.st_size <= _QUICK_TO_HASH_BYTES:
-        return _hash(path)
-    stamp = f"{path.resolve()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-    notes, name = _maps_folder(), hashlib.sha256(_LAYOUT + os.fsencode(stamp)).hexdigest()[:32]
-    with suppress(OSError):
-        for note in notes.glob(f"{name}.*.id"):
-            return note.name.split(".")[1]
-    map_id = _hash(path)
-    with suppress(OSError):
-        (notes / f"{name}.{map_id}.id").touch()
+def _if_whole(kept: Path) -> RoadMap | None:
+    with suppress(OSError, InputError):
+        if (road_map := _checked(kept)).id == kept.stem:
+            return road_map
+    return None
+
+
+def _checked(path: Path) -> RoadMap:
+    """The kernels index with a map's arrays and check no bound, so no file is used before it is checked."""
+    note = _Note(path)
+    road_map = read_map(path, check=not note.map_id)
+    note.keep(road_map.id)
+    return road_map
+
+
+def _identify(extract: Path) -> str:
+    note = _Note(extract)
+    map_id = note.map_id or _hash(extract)
+    note.keep(map_id)
     return map_id
 
 
 def _hash(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, lambda: hashlib.sha256(_LAYOUT)).hexdigest()[:16]
+        return hashlib.file_digest(file, lambda: hashlib.sha256(b"%d" % LAYOUT)).hexdigest()[:16]
 
 
-def _is_whole(folder: Path) -> bool:
-    """Every byte is checked, since the kernels index with these arrays and check no bound."""
-    try:
-        return (folder / _CHECKSUMS).read_bytes() == _checksums(folder)
-    except OSError:
-        return False
+class _Note:
+    """That a large file has been read through since it last changed, and the id that was found.
 
+    It is the name of an empty file, which cannot rot.
+    """
 
-def _checksums(folder: Path) -> bytes:
-    lines = [folder.name]
-    for name in (*Graph._fields, *MapArrays._fields):
-        crc = 0
-        with (folder / f"{name}.npy").open("rb") as file:
-            while block := file.read(_BLOCK_BYTES):
-                crc = zlib.crc32(block, crc)
-        lines.append(f"{crc:08x} {name}")
-    return "\n".join(lines).encode()
+    def __init__(self, path: Path) -> None:
+        status = path.stat()
+        stamp = f"{LAYOUT} {path.resolve()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        self._name = hashlib.sha256(os.fsencode(stamp)).hexdigest()[:32]
+        self._is_large, self.map_id = status.st_size > _QUICK_TO_READ_BYTES, ""
+        with suppress(OSError):
+            for note in _maps_folder().glob(f"{self._name}.*.id") if self._is_large else ():
+                self.map_id = note.name.split(".")[1]
 
-
-def _load(folder: Path) -> RoadMap:
-    def arrays(names: tuple[str, ...]) -> list[np.ndarray]:
-        return [np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in names]
-
-    return RoadMap(folder.name, Graph(*arrays(Graph._fields)), MapArrays(*arrays(MapArrays._fields)))
-
-
-def _build(path: Path, folder: Path) -> None:
-    """Takes the place of a damaged folder, whose files a running process may still have mapped."""
-    from whichroad.roads.build import build_graph  # a warm start has no need of osmium
-    from whichroad.roads.osm import read_extract
-
-    extract = read_extract(path)
-    if not extract.follows.any():
-        raise InputError(f"{path}: it holds no drivable road with its nodes; {_REMEDY} that has highways")
-    graph, rest = build_graph(extract)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix="building-") as scratch:
-        draft = Path(scratch) / folder.name
-        draft.mkdir()
-        for name, values in (graph._asdict() | rest._asdict()).items():
-            np.save(draft / f"{name}.npy", values)
-        (draft / _CHECKSUMS).write_bytes(_checksums(draft))
-        with suppress(FileNotFoundError):
-            folder.rename(Path(scratch) / "damaged")
-        draft.rename(folder)
+    def keep(self, map_id: str) -> None:
+        if self._is_large and not self.map_id:
+            with suppress(InputError), writing_maps() as folder:
+                (folder / f"{self._name}.{map_id}.id").touch()

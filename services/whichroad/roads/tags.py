@@ -1,4 +1,4 @@
-"""What OSM's tags say about driving on a way."""
+"""What OSM's tags tell the matcher about a way. `rules.py` reads what they demand of a driver."""
 
 import re
 from collections.abc import Mapping
@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from whichroad.messages.routes import RoadClass
 from whichroad.roads import graph
+from whichroad.roads.limits import signed_kmh
 
 # Class and usual free-flow speed in km/h.
 _HIGHWAYS = {
@@ -38,15 +39,15 @@ _SHUT = re.compile(r"(no|none|emergency|agricultural|forestry|unknown)\b")
 _ACCESS_KEYS = ("motorcar", "motor_vehicle", "vehicle", "access")  # the most specific first
 _OPEN = {"yes", "permissive", "designated", "unknown"}
 _FAST_KMH = 80
-_KMH_PER = {"": 1.0, "km/h": 1.0, "kmh": 1.0, "mph": 1.609344, "knots": 1.852}
-_LIMIT = re.compile(r"([0-9]{1,3}(?:\.[0-9]+)?) ?(km/h|kmh|mph|knots|)(?:;.*)?")
 _NO = (None, "no")
+_TOLL_KEYS = ("toll", "toll:forward", "toll:backward", "toll:motorcar")
+_PASSAGES = ("building_passage", "culvert")
 
-KEYS = (
-    *dict.fromkeys((*_ACCESS_KEYS, *_MOTOR_KEYS)),
-    *(f"{key}:conditional" for key in _MOTOR_KEYS),
-    *("highway", "construction", "route", "area", "oneway", "junction", "maxspeed", "maxspeed:forward"),
-    *("tunnel", "covered", "bridge", "toll", "motorroad", "expressway"),
+# The keys that are read here and in `rules.py`. Ways that agree in them are read only once.
+_SUBJECTS = "|".join(("access", "maxspeed", "toll", "N[23]", *_MOTOR_KEYS))
+KEY_PATTERN = (
+    f"(?:{_SUBJECTS}|source:maxspeed|zone:maxspeed)(?::[^=,]*)?"
+    "|highway|construction|route|area|oneway|junction|tunnel|covered|bridge|motorroad|expressway"
 )
 
 
@@ -54,11 +55,10 @@ class Driving(NamedTuple):
     speed_mps: float
     flags: int
     road_class: int
-    limit_kmh: int
 
 
 def read_tags(tags: Mapping[str, str]) -> Driving | None:
-    """None for a way that no road vehicle uses. Reads only `KEYS`."""
+    """None for a way that no road vehicle uses."""
     access = next((tags[key] for key in _ACCESS_KEYS if key in tags), "yes")
     kind = _HIGHWAYS.get(tags.get("highway", ""))
     is_opened = tags.get("highway") in _OPENED and _lets_vehicles_in(tags)
@@ -70,8 +70,9 @@ def read_tags(tags: Mapping[str, str]) -> Driving | None:
     if kind is None or tags.get("area") == "yes":
         return None
     road_class, usual_kmh = kind
-    limit_kmh = _limit_kmh(tags.get("maxspeed") or tags.get("maxspeed:forward", ""))
-    speed_kmh = limit_kmh or usual_kmh
+    speed_kmh = (
+        signed_kmh((tags.get("maxspeed") or tags.get("maxspeed:forward", "")).split(";")[0]) or usual_kmh
+    )
     closed = _closed_directions(tags)
     is_motorway = road_class == RoadClass.MOTORWAY
     built_for_speed = "yes" in (tags.get("motorroad"), tags.get("expressway")) or (
@@ -81,13 +82,13 @@ def read_tags(tags: Mapping[str, str]) -> Driving | None:
         closed
         | graph.MOTORWAY * is_motorway
         | graph.HIGHWAY_LOOK * (built_for_speed and not is_motorway)
-        | graph.TUNNEL * (tags.get("tunnel") not in _NO or tags.get("covered") == "yes")
+        | _cover(tags, road_class)
         | graph.BRIDGE * (tags.get("bridge") not in _NO)
-        | graph.TOLL * (tags.get("toll") not in _NO)
+        | graph.TOLL * any(tags.get(key) not in _NO for key in _TOLL_KEYS)
         | graph.RESTRICTED * (access not in _OPEN or is_opened or road_class >= RoadClass.SERVICE_OTHER)
         | graph.FERRY * (road_class == RoadClass.FERRY)
     )
-    return Driving(speed_kmh / 3.6, flags, road_class, limit_kmh)
+    return Driving(speed_kmh / 3.6, flags, road_class)
 
 
 def _lets_vehicles_in(tags: Mapping[str, str]) -> bool:
@@ -102,10 +103,12 @@ def _lets_vehicles_in(tags: Mapping[str, str]) -> bool:
     return any(value and not _SHUT.match(value) for value in values)
 
 
-def _limit_kmh(text: str) -> int:
-    found = _LIMIT.fullmatch(text)
-    kmh = round(float(found[1]) * _KMH_PER[found[2]]) if found else 0
-    return kmh if kmh <= 255 else 0
+def _cover(tags: Mapping[str, str], road_class: int) -> int:
+    """What covers a service road is the roof of a filling station or a car park."""
+    if tags.get("tunnel") not in _NO:
+        return graph.TUNNEL | graph.PASSAGE * (tags["tunnel"] in _PASSAGES)
+    is_service = road_class >= RoadClass.SERVICE_OTHER
+    return (graph.TUNNEL | graph.PASSAGE * is_service) * (tags.get("covered") == "yes")
 
 
 def _closed_directions(tags: Mapping[str, str]) -> int:

@@ -42,6 +42,7 @@ class Terrain(NamedTuple):
     rows: Rows
     cells: Rows
     segments: Rows
+    originals: Rows
     edge_marks: list[EdgeMark]
     road_marks: list[RoadMark]
 
@@ -75,6 +76,13 @@ def is_motorway(edges: Rows, edge: int) -> bool:
 def way_of(edges: Rows, edge: int) -> int:
     """A number for an edge's way and direction. A negative edge, which is no road, stands for itself."""
     return 2 * int(edges[edge]["way"]) + (edge & 1) if edge >= 0 else edge
+
+
+@kernel
+def real_road(terrain: Terrain, edge: int) -> int:
+    """An edge's road, or the one of which that is a copy."""
+    copy = (edge >> 1) - (len(terrain.edges) // 2 - 1 - len(terrain.originals))
+    return int(terrain.originals[copy]) if copy >= 0 else edge >> 1
 
 
 @kernel

@@ -9,7 +9,7 @@ from whichroad.stages.reconciler.hmm.viterbi import chosen_hypothesis, probabili
 from whichroad.stages.reconciler.hmm.window import column_of, last_weighed
 from whichroad.stages.reconciler.model.records import OFF_ROAD
 from whichroad.stages.reconciler.model.weights import Weights
-from whichroad.stages.reconciler.terrain import RoadMark, Terrain, distance_m
+from whichroad.stages.reconciler.terrain import Terrain, distance_m, real_road
 
 _SURE_TEMPERATURES = 2.5  # a rival that is further behind is not looked at
 
@@ -21,22 +21,22 @@ def weigh_doubts(terrain: Terrain, path: Path, window: Window, weights: Weights,
     A leg is in doubt if a nearly as good path uses a road that this one does not. The lattice holds only the
     fastest route between two hypotheses, so a leg that is much longer than its straight line is in doubt too.
     """
-    marks, before = terrain.road_marks, -1
+    before = -1
     most_nats = _SURE_TEMPERATURES * weights.route_temperature
     path.stamp += 1
     for number in range(path.piece_count):
         if path.pieces[number].edge >= 0:
-            marks[path.pieces[number].edge >> 1].path_stamp = path.stamp
+            terrain.road_marks[real_road(terrain, path.pieces[number].edge)].path_stamp = path.stamp
     for index in range(last + 1):
         spot = path.spots[index]
         if not spot.is_placed:
             continue
         column = column_of(window, index)
         new, by_gps = chosen_hypothesis(column), column.beam.hypotheses[column.forward[GPS_ONLY].chosen]
-        spot.is_overridden = by_gps.edge != new.edge and not _is_on_path(marks, path, by_gps.edge)
+        spot.is_overridden = by_gps.edge != new.edge and not _is_on_path(terrain, path, by_gps.edge)
         if before >= 0:
             old, previous = chosen_hypothesis(column_of(window, before)), last_weighed(window, index - 1)
-            margin = _straying_margin(marks, path, column, column_of(window, previous), most_nats)
+            margin = _straying_margin(terrain, path, column, column_of(window, previous), most_nats)
             detour_m = (
                 spot.along_m - path.spots[before].along_m - distance_m(old.lat, old.lon, new.lat, new.lon)
             )
@@ -46,7 +46,7 @@ def weigh_doubts(terrain: Terrain, path: Path, window: Window, weights: Weights,
 
 
 @kernel
-def _straying_margin(marks: list[RoadMark], path: Path, column: Column, before: Column, most: float) -> float:
+def _straying_margin(terrain: Terrain, path: Path, column: Column, before: Column, most: float) -> float:
     """By how much the best path beats the best that leaves its roads on the way into `column`."""
     forward = column.forward[WITH_CAMERA]
     best, least = forward.cost[forward.chosen] + column.backward[forward.chosen], math.inf
@@ -54,22 +54,22 @@ def _straying_margin(marks: list[RoadMark], path: Path, column: Column, before: 
         move = column.transitions[number]
         through = before.forward[WITH_CAMERA].cost[move.source] + move.cost + move.camera_cost
         margin = through + column.backward[move.target] - best
-        if margin < min(least, most) and _strays(marks, path, column, move):
+        if margin < min(least, most) and _strays(terrain, path, column, move):
             least = margin
     return least
 
 
 @kernel
-def _strays(marks: list[RoadMark], path: Path, column: Column, move: Transition) -> bool:
+def _strays(terrain: Terrain, path: Path, column: Column, move: Transition) -> bool:
     step = move.step
     while step != NO_STEP:
-        if not _is_on_path(marks, path, column.steps[step].edge):
+        if not _is_on_path(terrain, path, column.steps[step].edge):
             return True
         step = column.steps[step].before
     edge = column.beam.hypotheses[move.target].edge
-    return edge != chosen_hypothesis(column).edge and not _is_on_path(marks, path, edge)
+    return edge != chosen_hypothesis(column).edge and not _is_on_path(terrain, path, edge)
 
 
 @kernel
-def _is_on_path(marks: list[RoadMark], path: Path, edge: int) -> bool:
-    return edge != OFF_ROAD and marks[edge >> 1].path_stamp == path.stamp
+def _is_on_path(terrain: Terrain, path: Path, edge: int) -> bool:
+    return edge != OFF_ROAD and terrain.road_marks[real_road(terrain, edge)].path_stamp == path.stamp

@@ -55,6 +55,7 @@ class Stretch(Record):
     length_m: float
     end_m: float  # from the path's start
     edge: Int32
+    toll_edge: Int32  # which starts at the toll point that it passes; negative for none
     p_motorway: Float32
     confidence: Float32
     point_count: Int32

@@ -12,6 +12,15 @@ NO_STRETCH = -3  # as a way
 NO_TRIP = -1
 
 
+class Passage(Record, packed=True):
+    """What `tolls.py` remembers of the route. Its edges are negative for none."""
+
+    edge: Int32  # of the last part drawn
+    driven_m: Float32  # since the route last began afresh, counted only as far as matters
+    before: Int32  # by which it reached a toll point
+    after: Int32  # by which it has left that, until it is clear of it
+
+
 class Cursor(Record, packed=True):
     """The end of the final route, at sample 0 of the window. It is part of a vehicle's stored state."""
 
@@ -27,6 +36,7 @@ class Cursor(Record, packed=True):
     rest_ms: int  # since when the vehicle has been at much the same place
     shuffled_m: Float32  # and how far it has moved there
     has_stopped: bool  # for long enough that the next drive is a new trip
+    passage: Passage
 
 
 class Piece(Record):
@@ -63,6 +73,7 @@ class Pen(Record):
     route_doubt_m: float  # and by the doubt that it is on the right road
     first_rival: int  # the samples at which it had a runner-up
     last_rival: int
+    toll_row: int  # of the stretch that begins at the toll point being passed
 
 
 class Path(Record):

@@ -7,9 +7,11 @@ from whichroad.stages.reconciler.emit.lines import draw_part, draw_rival
 from whichroad.stages.reconciler.emit.output import Output, Stretch, add_point, add_stretch
 from whichroad.stages.reconciler.emit.path import next_placed, point_of
 from whichroad.stages.reconciler.emit.records import GAP, Cursor, Path
+from whichroad.stages.reconciler.emit.tolls import crosses_toll_point, drive_on
 from whichroad.stages.reconciler.hmm.records import MAX_SAMPLES, Column, Window
 from whichroad.stages.reconciler.hmm.viterbi import NO_HYPOTHESIS, chosen_transition
 from whichroad.stages.reconciler.hmm.window import column_of, last_weighed
+from whichroad.stages.reconciler.model.records import OFF_ROAD
 from whichroad.stages.reconciler.terrain import Terrain, is_motorway, way_of
 
 LEAST_PART_M = 0.01
@@ -29,9 +31,10 @@ def emit_stretches(
     """Adds the stretches from sample `first` to sample `last`, and updates `cursor.way`.
 
     None starts before `from_ms`. None crosses an end of a gap, so that what is inferred is counted exactly.
+    None crosses a toll point.
     """
     spots, samples, pen, pieces = path.spots, window.samples, path.pen, path.pieces
-    pen.is_open = False
+    pen.is_open, pen.toll_row = False, out.used.stretches
     behind = max(first, path.first_placed)
     ahead = next_placed(path, behind, last)
     while ahead >= 0:
@@ -45,7 +48,8 @@ def emit_stretches(
             if to_m - from_m < LEAST_PART_M:
                 continue
             way = way_of(terrain.edges, pieces[number].edge)
-            if not pen.is_open or way != cursor.way or is_gap != pen.is_gap:
+            is_cut = crosses_toll_point(terrain.edges, out, path, cursor.passage, pieces[number].edge)
+            if is_cut or not pen.is_open or way != cursor.way or is_gap != pen.is_gap:
                 time_ms = start_ms + int((end_ms - start_ms) * (from_m - start_m) / (end_m - start_m))
                 time_ms = max(min(time_ms, end_ms - 1), from_ms)
                 if pen.is_open:
@@ -58,6 +62,7 @@ def emit_stretches(
                     is_gap,
                 )
             draw_part(terrain, out, path, number, from_m, to_m)
+            drive_on(terrain, out, path, cursor.passage, number, from_m, to_m)
             share = ((from_m + to_m) / 2 - start_m) / (end_m - start_m)
             _weigh_part(terrain.edges, _current(out), path, window, behind, ahead, share, to_m - from_m)
             _current(out).end_ms, _current(out).end_m = end_ms, to_m
@@ -77,7 +82,7 @@ def _open(terrain: Terrain, out: Output, path: Path, number: int, from_m: float,
     pen, edge, stretch = path.pen, path.pieces[number].edge, add_stretch(out)
     pen.is_open, pen.edge, pen.class_doubt_m, pen.route_doubt_m = True, edge, 0.0, 0.0
     pen.first_rival, pen.last_rival = MAX_SAMPLES, -1
-    stretch.start_ms, stretch.edge, stretch.length_m = time_ms, edge, 0.0
+    stretch.start_ms, stretch.edge, stretch.length_m, stretch.toll_edge = time_ms, edge, 0.0, OFF_ROAD
     stretch.evidence = Evidence.GAP.value if edge == GAP else Evidence.GPS.value
     stretch.point_count = -out.used.points  # `_close` adds the count at the end
     lat, lon = point_of(terrain, path, number, from_m)

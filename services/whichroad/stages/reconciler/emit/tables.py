@@ -2,13 +2,25 @@
 
 import numpy as np
 
-from whichroad.messages.routes import Answers, Direction, Fixes, Points, RoadClass, Spans, Stretches
+from whichroad.messages.routes import (
+    AS_FOR_A_CAR,
+    Answers,
+    Direction,
+    Fixes,
+    Points,
+    RoadClass,
+    Spans,
+    Stretches,
+    VehicleClass,
+)
 from whichroad.messages.table import Column
 from whichroad.roads import RoadMap, graph
 from whichroad.roads.geodesy import UNITS_PER_DEGREE
+from whichroad.roads.in_force import rules_in_force
 from whichroad.stages.reconciler.model.records import NO_FIX, NO_SPEED, SPEED_STEP_MPS
 
-_NO_WAY = np.array((0, 0, 0, 0, RoadClass.UNMATCHED, 0), graph.WAY)
+_NO_WAY = np.zeros((), graph.WAY)
+_NO_WAY["road_class"] = RoadClass.UNMATCHED
 
 
 def _ways(road_map: RoadMap, edge: Column) -> Column:
@@ -78,20 +90,42 @@ def fixes_of(rows: Column, road_map: RoadMap) -> Fixes:
 def stretches_of(rows: Column, road_map: RoadMap) -> Stretches:
     ways = _ways(road_map, rows["edge"])
     direction = np.where(rows["edge"] < 0, Direction.NONE, Direction.FORWARD + (rows["edge"] & 1))
-    return Stretches.of(
-        len(rows),
-        direction=direction,
+    rules = rules_in_force(road_map, ways, direction == Direction.BACKWARD, rows["start_ms"], rows["end_ms"])
+    name, ref = road_map.names(np.append(ways["name"], ways["ref"])).reshape(2, -1)
+    return Stretches(
+        direction=direction.astype(np.uint8),
         **_columns(rows, "start_ms", "end_ms", "continues", "p_motorway", "evidence", "confidence"),
         **_columns(ways, "road_class"),
         way_id=ways["id"].copy(),
-        name=road_map.names(ways["name"]),
-        toll=ways["flags"] & graph.TOLL != 0,
-        tunnel=ways["flags"] & graph.TUNNEL != 0,
-        speed_limit_kmh=ways["limit_kmh"].copy(),
+        name=name,
+        ref=ref,
+        tunnel=graph.are_tunnels(ways["flags"]),
+        **_rule_columns(rules),
+        **_toll_point_columns(rows["toll_edge"], road_map),
         length_m=rows["length_m"].astype(np.float32),
         point_count=rows["point_count"].astype(np.int64),
         rival_point_count=rows["rival_point_count"].astype(np.int64),
     )
+
+
+def _rule_columns(rules: Column) -> dict[str, Column]:
+    toll, kmh, source = (rules[name].T.copy() for name in ("toll", "limit_kmh", "limit_source"))
+    car, blank = VehicleClass.CAR, np.uint8(AS_FOR_A_CAR)
+    columns = {"toll": toll[car], "speed_limit_kmh": kmh[car], "limit_source": source[car]}
+    for name, kind in (("truck", VehicleClass.TRUCK), ("bus", VehicleClass.BUS)):
+        differs = (kmh[kind] != kmh[car]) | (source[kind] != source[car])
+        columns[f"{name}_toll"] = np.where(toll[kind] != toll[car], toll[kind], blank)
+        columns[f"{name}_limit_kmh"] = kmh[kind] * differs
+        columns[f"{name}_limit_source"] = np.where(differs, source[kind], blank)
+    return columns | _columns(rules, "closed_to")
+
+
+def _toll_point_columns(toll_edge: Column, road_map: RoadMap) -> dict[str, Column]:
+    node, name = np.zeros(len(toll_edge), np.int64), np.full(len(toll_edge), "", object)
+    if len(rows := np.flatnonzero(toll_edge >= 0)):
+        points = road_map.toll_points_before(toll_edge[rows])
+        node[rows], name[rows] = points["node"], road_map.names(points["name"])
+    return {"toll_point": node, "toll_point_name": name}
 
 
 def points_of(rows: Column) -> Points:

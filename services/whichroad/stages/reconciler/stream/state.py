@@ -8,6 +8,7 @@ import numpy as np
 from whichroad.stages.reconciler.compiled import Rows, kernel
 from whichroad.stages.reconciler.emit.output import Output
 from whichroad.stages.reconciler.emit.records import NO_STRETCH, NO_TRIP
+from whichroad.stages.reconciler.emit.tolls import forget_passage
 from whichroad.stages.reconciler.hmm.records import Beam, Window
 from whichroad.stages.reconciler.hmm.viterbi import NO_HYPOTHESIS
 from whichroad.stages.reconciler.hmm.window import beam_at, column_of, number_column, restart
@@ -86,6 +87,7 @@ def _change_map(work: Workspace) -> None:
     """Edge numbers mean nothing on another map, so what is pending is matched again from its raw fixes."""
     cursor = work.vehicle.cursor
     work.vehicle.map, cursor.hypothesis, cursor.way = work.map, NO_HYPOTHESIS, min(cursor.way, OFF_ROAD)
+    forget_passage(cursor.passage)
     restart(work.window)
     for index in range(work.window.count):
         work.window.samples[index].provisional_edge = OFF_ROAD
@@ -100,5 +102,6 @@ def begin(work: Workspace, raw: Rows, received_ms: int) -> None:
     vehicle.version, vehicle.map, vehicle.revision = VERSION, work.map, MS_PER_S * received_ms
     vehicle.tried_ms = vehicle.published_ms = NEVER
     cursor.trip, cursor.hypothesis, cursor.way = NO_TRIP, NO_HYPOTHESIS, NO_STRETCH
+    forget_passage(cursor.passage)
     work.window.count = 0
     restart(work.window)
