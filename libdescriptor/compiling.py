@@ -32,6 +32,7 @@ PRECOMPILED_VARIABLE = "WHICHROAD_PRECOMPILED"
 _ANY_CPU = ("generic", "")  # the name and features under NUMBA_CPU_NAME=generic
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _NO_C_WRAPPER: dict[str, Any] = {"no_cfunc_wrapper": True}  # which only a function passed as a value needs
+_MANGLED = "_ZN"  # begins the name of what was compiled from Python, and of nothing in numba's runtime
 _CALLEES_SHARE = 0.8  # of a compilation's time; LLVM takes the rest
 
 
@@ -42,7 +43,9 @@ def compiled(sources: Sequence[Path] = (), **options: Any) -> Callable[[F], F]:
     """
 
     def decorate(function: F) -> F:
-        dispatcher: Any = numba.njit(nogil=True, **_NO_C_WRAPPER, **options)(function)
+        dispatcher: Any = numba.njit(nogil=True, pipeline_class=_Compiler, **_NO_C_WRAPPER, **options)(
+            function
+        )
         files = (Path(__file__), Path(function.__code__.co_filename), *sources)
         dispatcher._cache = _CheckedCache(function.__name__, files, options.get("_nrt", True))
         return dispatcher  # type: ignore[no-any-return]
@@ -60,11 +63,15 @@ def callee(function: F, **options: Any) -> F:
     return register_jitable(pipeline_class=_CalleeCompiler, **_NO_C_WRAPPER, **options)(function)
 
 
-class _CalleeCompiler(Compiler):
-    def compile_extra(self, func: Any) -> Any:
-        _progress.reach(func)
-        self.state.library = _CalleeLibrary(self.state.targetctx.codegen(), func.__qualname__)  # type: ignore[no-untyped-call]
-        return super().compile_extra(func)  # type: ignore[no-untyped-call]
+class _Library(JITCodeLibrary):
+    """A function with all that it calls."""
+
+    def _optimize_final_module(self) -> None:
+        """Told that nothing else calls the callees, LLVM drops the arguments that they do not use."""
+        for function in self._final_module.functions:
+            if function.linkage.name == "linkonce_odr" and function.name.startswith(_MANGLED):
+                function.linkage = "internal"
+        super()._optimize_final_module()  # type: ignore[no-untyped-call]
 
 
 class _CalleeLibrary(JITCodeLibrary):
@@ -77,6 +84,23 @@ class _CalleeLibrary(JITCodeLibrary):
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
+
+
+class _Compiler(Compiler):
+    library: type[JITCodeLibrary] = _Library
+
+    def compile_extra(self, func: Any) -> Any:
+        self.state.library = self.library(self.state.targetctx.codegen(), func.__qualname__)  # type: ignore[no-untyped-call]
+        self.state.library.enable_object_caching()
+        return super().compile_extra(func)  # type: ignore[no-untyped-call]
+
+
+class _CalleeCompiler(_Compiler):
+    library = _CalleeLibrary
+
+    def compile_extra(self, func: Any) -> Any:
+        _progress.reach(func)
+        return super().compile_extra(func)
 
 
 @dataclass

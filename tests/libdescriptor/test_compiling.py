@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from numba.core.codegen import JitEngine
+from numba.core.codegen import CPUCodeLibrary, JitEngine
 
 from libdescriptor.compiling import callee, compiled
 from tests.support.processes import output_of
@@ -83,6 +83,18 @@ def test_only_the_top_of_a_call_tree_gets_machine_code_and_that_is_whole(monkeyp
             top(2, 0)
     assert top.stats.cache_hits and "top" in assembled
     assert not {"inverse", "sum_of_inverses"} & set(assembled)
+
+
+def test_llvm_is_told_that_nothing_else_calls_the_callees(monkeypatch):
+    linkages, optimise = [], CPUCodeLibrary._optimize_final_module
+
+    def note(library):
+        linkages.extend(it.linkage.name for it in library._final_module.functions if "inverse" in it.name)
+        optimise(library)
+
+    monkeypatch.setattr(CPUCodeLibrary, "_optimize_final_module", note)
+    new_call_tree()(1, 1)
+    assert linkages == ["internal", "internal"]
 
 
 def test_progress_is_logged_while_callees_are_compiled_and_not_for_what_is_cached(caplog):

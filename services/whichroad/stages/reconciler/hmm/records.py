@@ -17,7 +17,7 @@ MAX_PROPOSALS = 2048
 MAX_TRANSITIONS = BEAM_WIDTH**2
 MAX_STEPS = 4096
 
-NO_COLUMN = NO_STEP = NO_LABEL = -1
+NO_CANDIDATE = NO_COLUMN = NO_STEP = NO_LABEL = -1
 
 # The kinds of transition.
 DRIVE = 0  # along a route
@@ -129,6 +129,8 @@ class Label(Record):
     nats: Float32  # of turns and roads
     view_nat_m: Float32  # the camera's cost of each edge, times its length
     is_u_turn: bool
+    candidate: Int16  # of the edge's road, or NO_CANDIDATE
+    left_m: float  # from the edge's end to the fix, in a straight line
 
 
 class Queued(Record):

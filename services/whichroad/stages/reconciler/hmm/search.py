@@ -16,6 +16,7 @@ from whichroad.stages.reconciler.hmm.records import (
     DRIVE,
     FIRST_ROAD_SLOT,
     MAX_LABELS,
+    NO_CANDIDATE,
     NO_LABEL,
     NO_STEP,
     U_TURN,
@@ -87,14 +88,15 @@ def _search(terrain: Terrain, expansion: Expansion, weights: Weights, room: int)
     search.queue_count = 0
     if search.label_count + 2 > room:
         return False
-    _seed(edges, marks, expansion, weights, old.edge, old.offset_m, False)
-    _seed(edges, marks, expansion, weights, old.edge ^ 1, edges[old.edge]["length_m"] - old.offset_m, True)
+    _seed(terrain, expansion, weights, old.edge, old.offset_m, False)
+    _seed(terrain, expansion, weights, old.edge ^ 1, edges[old.edge]["length_m"] - old.offset_m, True)
 
     slack_m = _SLACKS * source.slack_m
     most_s = (
         max(weights.fastest_pace, _PACE_GAIN * old.pace * PACE_STEP) * source.seconds + slack_m / _CRAWL_MPS
     )
-    most_m, direct_m = FASTEST_MPS * source.seconds + 2 * slack_m, DIRECT * source.chord_m + slack_m
+    most_m = FASTEST_MPS * source.seconds + 2 * slack_m
+    direct_m = min(DIRECT * source.chord_m + slack_m, most_m)  # the most for a route that is short of time
     near_m = min(leg.radius_m, 2 * math.sqrt(old.variance))
     small_roads_m, rest_mps = _SMALL_ROADS_M[search.level], _REST_MPS[search.level]
     # A hypothesis with more time than the others may need a route on which they have passed.
@@ -111,10 +113,9 @@ def _search(terrain: Terrain, expansion: Expansion, weights: Weights, room: int)
             break
         if mark.label != number or label.nats > spare:
             continue
-        road_mark = terrain.road_marks[label.edge >> 1]
-        if road_mark.leg_stamp == leg_stamp:
+        if label.candidate != NO_CANDIDATE:
             best = expansion.proposals.best
-            _arrive(edges, expansion, weights, number, road_mark.candidate)
+            _arrive(edges, expansion, weights, number)
             if expansion.proposals.best < best:
                 horizon = max(priority, 0.0) * _SLOWER_SHARE + _SLOWER_S
 
@@ -122,11 +123,9 @@ def _search(terrain: Terrain, expansion: Expansion, weights: Weights, room: int)
         metres, seconds = label.metres + edge["length_m"], label.free_flow_s + edge["free_flow_s"]
         driven_m = min(edge["length_m"], metres)
         nats = label.nats + nats_per_metre(weights, edge["flags"]) * driven_m
-        east_m = (edge["end_lon"] - leg.lon) * leg.east_scale
-        north_m = (edge["end_lat"] - leg.lat) * leg.north_scale
-        left_m = math.sqrt(east_m * east_m + north_m * north_m)
-        least_m = metres + max(left_m - leg.radius_m, 0.0)
-        if least_m > most_m or (seconds + (least_m - metres) / _CRUISE_MPS > most_s and least_m > direct_m):
+        left_m = label.left_m
+        rest_m = max(left_m - leg.radius_m, 0.0)
+        if metres + rest_m > (direct_m if rest_m > (most_s - seconds) * _CRUISE_MPS else most_m):
             continue
         detour_nats = (metres + left_m - source.chord_m) / source.detour_m
         spare -= nats + max(detour_nats - 2 * near_m / source.detour_m, 0.0)
@@ -149,7 +148,7 @@ def _search(terrain: Terrain, expansion: Expansion, weights: Weights, room: int)
                 continue
             if search.label_count == room:
                 return horizon < math.inf
-            new = labels[_add_label(search, marks[onward], onward, key, key + left_m / rest_mps)]
+            new = labels[_add_label(terrain, expansion, onward, key, key + left_m / rest_mps)]
             new.before, new.passed_flags, new.is_u_turn = (
                 number,
                 label.passed_flags | edge["flags"],
@@ -172,20 +171,29 @@ def _is_too_small(road_class: int, reaches: float) -> bool:
 
 
 @kernel
-def _add_label(search: Search, mark: EdgeMark, edge: int, key: float, priority: float) -> int:
-    """Queues a label as the best yet for its edge, and returns its number for the caller to fill."""
+def _add_label(terrain: Terrain, expansion: Expansion, edge: int, key: float, priority: float) -> int:
+    """Queues a label as the best yet for its edge, and returns its number for the caller to fill.
+
+    What the edge alone decides is filled here, so that the search does not wait for it when the label is due.
+    """
+    search, leg, mark = expansion.search, expansion.leg, terrain.edge_marks[edge]
     number = search.label_count
     search.label_count += 1
     mark.search_stamp, mark.key, mark.label = search.stamp, key, number
-    search.labels[number].edge, search.labels[number].step = edge, NO_STEP
+    label, road_mark = search.labels[number], terrain.road_marks[edge >> 1]
+    label.edge, label.step = edge, NO_STEP
+    is_candidate = road_mark.leg_stamp == expansion.candidates.leg_stamp
+    label.candidate = road_mark.candidate if is_candidate else NO_CANDIDATE
+    east_m = (terrain.edges[edge]["end_lon"] - leg.lon) * leg.east_scale
+    north_m = (terrain.edges[edge]["end_lat"] - leg.lat) * leg.north_scale
+    label.left_m = math.sqrt(east_m * east_m + north_m * north_m)
     push(search, number, priority)
     return number
 
 
 @kernel
 def _seed(
-    edges: Rows,
-    marks: list[EdgeMark],
+    terrain: Terrain,
     expansion: Expansion,
     weights: Weights,
     edge: int,
@@ -193,10 +201,11 @@ def _seed(
     is_u_turn: bool,
 ) -> None:
     """Starts a route `offset_m` along an edge. Its label counts from the edge's start, so it is negative."""
+    edges = terrain.edges
     nats = u_turn_cost(expansion.source, weights, edges[edge]["flags"]) if is_u_turn else 0.0
     if nats < allowance(expansion, weights):
-        search = expansion.search
-        new = search.labels[_add_label(search, marks[edge], edge, -math.inf, nats * weights.seconds_per_nat)]
+        number = _add_label(terrain, expansion, edge, -math.inf, nats * weights.seconds_per_nat)
+        new = expansion.search.labels[number]
         new.before, new.passed_flags, new.is_u_turn = NO_LABEL, 0, is_u_turn
         new.metres, new.nats, new.view_nat_m = -offset_m, nats, 0.0
         new.free_flow_s = -offset_m * edges[edge]["free_flow_s"] / max(edges[edge]["length_m"], _TINY)
@@ -218,7 +227,7 @@ def _is_outdone(mark: EdgeMark, leg_stamp: int, side: int, nats: float, margin: 
 
 
 @kernel
-def _arrive(edges: Rows, expansion: Expansion, weights: Weights, number: int, candidate: int) -> None:
+def _arrive(edges: Rows, expansion: Expansion, weights: Weights, number: int) -> None:
     """Proposes the route of a label whose edge is a candidate."""
     source, leg, new, label = (
         expansion.source,
@@ -227,7 +236,7 @@ def _arrive(edges: Rows, expansion: Expansion, weights: Weights, number: int, ca
         expansion.search.labels[number],
     )
     flags, length_m = edges[label.edge]["flags"], edges[label.edge]["length_m"]
-    near = expansion.candidates.found[candidate]
+    near = expansion.candidates.found[label.candidate]
     cost, east_m, north_m = road_emission(new, source, leg, weights, near, label.edge, length_m)
     cost += label.nats
     if cost > allowance(expansion, weights):
@@ -247,5 +256,6 @@ def _arrive(edges: Rows, expansion: Expansion, weights: Weights, number: int, ca
         max(metres, 0.0) + 1
     )
     camera_cost = view_cost(leg.views, flags, label.passed_flags | flags, between)
-    slot, kind = FIRST_ROAD_SLOT + 2 * candidate + (label.edge & 1), U_TURN if label.is_u_turn else DRIVE
+    slot = FIRST_ROAD_SLOT + 2 * label.candidate + (label.edge & 1)
+    kind = U_TURN if label.is_u_turn else DRIVE
     propose(expansion, weights, slot, kind, cost, camera_cost, number, free_flow_s)
