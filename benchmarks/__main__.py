@@ -7,6 +7,7 @@ from importlib import import_module
 NAMES = (
     "real_drives",
     "matching",
+    "speed",
     "cameras",
     "hard_cases",
     "scaling",

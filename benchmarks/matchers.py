@@ -16,6 +16,8 @@ from whichroad.api import Match, Matcher
 REPOSITORY = Path(__file__).parents[1]
 PEERS = ("valhalla", "osrm", "fastmm")
 
+Jobs = list[tuple[pl.DataFrame, int]]
+
 
 def map_file(name: str) -> Path:
     """One of `maps/`, or the map of the data set in the folder `name`."""
@@ -34,24 +36,30 @@ def metres_by_way(result: Match) -> dict[str, list[tuple[int, float]]]:
     return pl.DataFrame(columns).rows_by_key("vehicle")
 
 
-def ask_peer(peer: str, city: str, jobs: list[tuple[pl.DataFrame, int]], window: int = 0) -> list[dict]:
+def ask_peer(peer: str, city: str, jobs: Jobs, window: int = 0) -> list[dict]:
     """For each track table and its sigma: `way_ids` by row, `metres` by vehicle and way, and `cpu_s`.
 
     An answer is kept on disk until its track, its map or the peers' adapters change.
     """
-    tables = [(rows.select("vehicle", "time", "lat", "lon").rows(), sigma) for rows, sigma in jobs]
     basis = map_file(city).read_bytes() + (REPOSITORY / "benchmarks/judge/peers.py").read_bytes()
-    keys = (hashlib.sha256(basis + json.dumps([peer, window, it]).encode()).hexdigest() for it in tables)
+    keys = (
+        hashlib.sha256(basis + json.dumps([peer, window, it]).encode()).hexdigest() for it in _plain(jobs)
+    )
     files = [kept("peers") / f"{key}.json" for key in keys]
-    if missing := {file: table for file, table in zip(files, tables, strict=True) if not file.exists()}:
+    if missing := {file: job for file, job in zip(files, jobs, strict=True) if not file.exists()}:
         kept("peers").mkdir(exist_ok=True)
-        for file, answer in zip(missing, _run_peer(peer, city, list(missing.values()), window), strict=True):
+        for file, answer in zip(missing, run_peer(peer, city, list(missing.values()), window), strict=True):
             file.with_suffix(".part").write_text(json.dumps(answer))
             file.with_suffix(".part").replace(file)
     return [json.loads(file.read_text()) for file in files]
 
 
-def _run_peer(peer: str, city: str, tables: list, window: int) -> list[dict]:
+def _plain(jobs: Jobs) -> list[tuple]:
+    return [(rows.select("vehicle", "time", "lat", "lon").rows(), sigma) for rows, sigma in jobs]
+
+
+def run_peer(peer: str, city: str, jobs: Jobs, window: int = 0) -> list[dict]:
+    """As `ask_peer`, but always afresh, so that `cpu_s` is of this run."""
     if "WHICHROAD_BENCH_PEERS" not in os.environ:
         sys.exit("Set WHICHROAD_BENCH_PEERS to a Python that has the peers; docs/benchmarks.md lists them.")
     done = subprocess.run(
@@ -63,7 +71,7 @@ def _run_peer(peer: str, city: str, tables: list, window: int) -> list[dict]:
             map_file(city),
             str(window),
         ],
-        input=json.dumps(tables),
+        input=json.dumps(_plain(jobs)),
         cwd=REPOSITORY,
         env=os.environ | {"OMP_NUM_THREADS": "1"},
         stdout=subprocess.PIPE,
