@@ -7,6 +7,8 @@ set -euo pipefail
 wanted=(redis-server:redis-server promtool:prometheus chromium:chromium pg_lsclusters:postgresql
     gpsbabel:gpsbabel exiftool:libimage-exiftool-perl ffmpeg:ffmpeg openssl:openssl)
 [ "${1:-}" != slow ] || wanted+=(podman:podman runc:runc mmdebstrap:mmdebstrap)
+# PostGIS is no program on the PATH, so apt is asked for it every time.
+[ "${1:-}" != slow ] || wanted+=(postgis-extension:postgresql-postgis)
 
 missing=()
 for pair in "${wanted[@]}"; do

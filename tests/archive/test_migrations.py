@@ -1,6 +1,7 @@
 """An archive of release 0.1.0 becomes one of today, on either database."""
 
 import shutil
+import sqlite3
 from contextlib import closing
 from pathlib import Path
 
@@ -49,6 +50,23 @@ def test_old_spans_are_read_beside_new_ones(old, tmp_path):
     with closing(Archive(old)) as archive, Client(archive, tmp_path) as api:
         assert [row["name"] for row in api.rows("stretches")] == ["new", "AB", "BC"]
         assert len(api.rows("fixes", vehicle="van")) == 8
+
+
+def test_old_mileage_is_kept_at_once_and_is_the_same_when_derived_again(old, tmp_path):
+    sums = "SELECT vehicle, quarter_ms, trip, road_class, toll, distance_mm, uncertain_mm FROM {}"
+    with closing(sqlite3.connect(tmp_path / "archive.sqlite")) as frozen:
+        before = frozen.execute(sums.format("mileage")).fetchall()
+    with closing(Archive(old)) as archive, Client(archive, tmp_path) as api:
+        for waiting in (1, 0):
+            with archive.database.reading() as connection:
+                assert sorted(
+                    map(tuple, connection.exec_driver_sql(sums.format("stored_mileage")))
+                ) == sorted(before)
+                assert connection.exec_driver_sql("SELECT count(*) FROM revising").scalar() == waiting
+            assert sum(row["distance_km"] for row in api.rows("mileage")) == pytest.approx(
+                sum(row[5] for row in before) / 1e6, abs=0.001
+            )
+    assert before
 
 
 def test_an_upgrade_that_is_cut_short_is_done_again(old, monkeypatch):

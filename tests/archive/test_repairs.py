@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from tests.support.answers import HAULIER
 from tests.support.archive import Client
 from tests.support.ascii_map import ended
 from tests.support.models import variant
@@ -106,12 +107,17 @@ def on_day(track, day):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_any_order_with_any_fault_ends_as_match(seed, archive, world, weeks, tmp_path, monkeypatch):
+    archive.rulebook.adopt(HAULIER)
     live, rng = Live(archive, world / "map.osm", tmp_path, monkeypatch), np.random.default_rng(seed)
     live.faults = rng
     for rows in in_any_order([weeks[0]], rng, requests=25):
         live.send(rows, pause_ms=int(rng.choice([100, 3000, 30_000, 2 * DAY_MS], p=[0.4, 0.3, 0.25, 0.05])))
         live.send(clock.tick())
-    assert_same_tables(live.settle(), weeks[1])
+        if rng.random() < 0.2:
+            archive.answers.catch_up(Selection())
+    assert_same_tables(
+        live.settle(), matched(world / "map.osm", [weeks[0]], tmp_path / "files", rules=HAULIER)
+    )
 
 
 @pytest.mark.parametrize("seed", [4])

@@ -49,7 +49,7 @@ class Client(TestClient):
         return self.ok(table, **query).json()["items"]
 
     def everything(self):
-        tables = ("vehicles", "trips", "stretches", "fixes", "mileage")
+        tables = ("vehicles", "trips", "stretches", "fixes", "mileage", "events")
         return {table: self.ok(table, format="csv").text for table in tables} | {
             "recording": self.ok("recording").content
         }

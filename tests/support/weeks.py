@@ -14,11 +14,12 @@ from whichroad.messages import wire
 from whichroad.messages.observations import Kind, Observations
 from whichroad.messages.times import DAY_MS, HOUR_MS
 from whichroad.models.files import scene_model
-from whichroad.results import ResultWriter
+from whichroad.results import ResultOptions, ResultWriter
+from whichroad.results.rules import Rules
 from whichroad.roads import open_map
 from whichroad.simulation.drives import START_MS, drive
 
-TABLES = ("fixes", "stretches", "mileage")
+TABLES = ("fixes", "stretches", "mileage", "events")
 
 
 def driving(vehicle, days, seed, start_ms=START_MS):
@@ -59,8 +60,8 @@ def as_body(rows):
     return msgspec.msgpack.encode(wire.OBSERVATIONS.encode(rows)[1])
 
 
-def matched(map_file, tracks, folder, models=None):
-    with ResultWriter(folder) as results:
+def matched(map_file, tracks, folder, models=None, rules=None):
+    with ResultWriter(folder, ResultOptions(rules=rules or Rules())) as results:
         for step in routes_of(tracks, camera_stages(models or scene_model("default")), open_map(map_file)):
             results.add(step.output)
     return tables_in(folder)

@@ -9,7 +9,7 @@ import msgspec
 
 from whichroad.apps.service import Replica
 from whichroad.apps.site import Site, announce
-from whichroad.archive import refusals
+from whichroad.archive import outbox, refusals
 from whichroad.archive.repairs import Repairer
 from whichroad.archive.store import Archive, Retention
 from whichroad.ingest.gateway.history import History
@@ -20,8 +20,9 @@ from whichroad.ingest.gateway.tally import Tally
 from whichroad.ingest.gateway.uploads import Uploads
 from whichroad.messages.observations import Observations
 from whichroad.messages.refusals import Refusal
-from whichroad.messages.topics import DESCRIPTORS, FRAMES, LONGEST_RETENTION_H, REFUSALS, SCENES
+from whichroad.messages.topics import DESCRIPTORS, EVENTS, FRAMES, LONGEST_RETENTION_H, REFUSALS, SCENES
 from whichroad.models.cache import ModelCache
+from whichroad.results.rules import Rules
 from whichroad.roads import open_map
 from whichroad.runtime.kafka.following import follow
 from whichroad.stages.classifier.stage import SceneClassifier
@@ -33,19 +34,24 @@ def run_archive(
     site: Site,
     database: str | None,
     retention: Retention,
+    rules: Rules,
     map_file: Path | None,
     redis_url: str,
     tiles: str,
 ) -> None:
     tokens, listener = site.open()
-    archive = Archive(database or site.data / "archive.sqlite", retention)
+    archive = Archive(database or site.data / "archive.sqlite", retention, announces=True)
     road_map = open_map(map_file) if map_file else None
+    archive.rulebook.adopt(rules)
     if publisher := replica.wait_for_publisher():
 
         async def erase(rows: Observations) -> None:
             # Straight to the reconciler, ahead of all that is sent later; and then behind the waiting frames.
             for topic in (SCENES, FRAMES):
                 await asyncio.wrap_future(publisher.submit(rows, topic))
+
+        def publish_events(records: list[tuple[bytes, bytes]]) -> None:
+            publisher.submit_records(EVENTS, records).result()
 
         app, models = server.create_app(tokens), ModelCache(redis_url, replica.cluster.prefix)
         app.include_router(api.routes(archive, road_map, erase, LONGEST_RETENTION_H, models.for_recording))
@@ -66,6 +72,8 @@ def run_archive(
                 listener,
                 lambda stop: replica.consume("archive", lambda: archive, stop),
                 archive.keep_expiring,
+                archive.answers.keep_up,
+                partial(outbox.keep_sending, archive.database, publish_events),
                 repairer.run,
                 tally.keep_sending,
                 lambda stop: follow(

@@ -24,6 +24,7 @@ from whichroad.messages.observations import Observations
 from whichroad.messages.stage import Step
 from whichroad.messages.topics import FRAMES, SCENES, SERVICES
 from whichroad.models.files import lookup_of, own_models
+from whichroad.results.rules import Rules
 from whichroad.roads import open_map
 from whichroad.runtime.health import serve_health
 from whichroad.runtime.local import LocalStages
@@ -45,6 +46,7 @@ def run_everything(
     retention: Retention | None = None,
     metrics_address: tuple[str, int | None] = ("", None),
     feed: Feed | None = None,
+    rules: Rules | None = None,
 ) -> None:
     """Runs until a signal. `feed` adds simulated vehicles."""
     start_logging()
@@ -55,6 +57,7 @@ def run_everything(
         closing(Archive(site.data / "archive.sqlite", retention or Retention())) as archive,
     ):
         road_map = open_map(map_file)
+        archive.rulebook.adopt(rules or Rules())
         lookup = lookup_of(*models.values())
         stages = {name: live_camera_stage(name)(lookup) for name in CAMERA_STAGES}
         stages |= {"reconciler": live_reconciler(road_map, quiet_s), "archive": archive}
@@ -74,6 +77,7 @@ def run_everything(
         loops: list[Callable[[Event], object]] = [
             engine.run,
             archive.keep_expiring,
+            archive.answers.keep_up,
             repairer.run,
             tally.keep_sending,
         ]

@@ -10,17 +10,21 @@ from functools import cache
 from itertools import chain
 from typing import Any
 
+import polars as pl
 from sqlalchemy import (
     CTE,
+    BigInteger,
     Column,
     ColumnElement,
     Connection,
     Dialect,
+    LargeBinary,
     Table,
     bindparam,
     cast,
     column,
     delete,
+    literal_column,
     select,
     true,
     tuple_,
@@ -30,10 +34,12 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.sql.elements import ClauseElement
 
 Row = tuple[Any, ...]
+Range = tuple[bytes, int, int]  # a vehicle, and a time from and up to which
 Build = Callable[[CTE, str], ClauseElement]
 
 PARAMSTYLES = {"sqlite": "qmark", "postgresql": "format"}
 _ROWS_PER_STATEMENT = (32, 8, 2, 1)
+RANGE = (Column("vehicle", LargeBinary), Column("from_ms", BigInteger), Column("to_ms", BigInteger))
 _DIALECTS: dict[str, Callable[..., Dialect]] = {"sqlite": sqlite.dialect, "postgresql": postgresql.dialect}
 
 
@@ -72,8 +78,7 @@ class Bulk:
             for row in range(size)
         ]
         given = values(*(column(spec.name, spec.type) for spec in self._columns)).data(rows).cte("given")
-        statement = self._build(given, dialect)
-        return str(statement.compile(dialect=_DIALECTS[dialect](paramstyle=PARAMSTYLES[dialect])))
+        return _sql(self._build(given, dialect), dialect)
 
 
 def upsert(
@@ -106,3 +111,58 @@ def delete_keys(table: Table) -> Bulk:
     return Bulk(
         table.primary_key, lambda given, _: delete(table).where(tuple_(*table.primary_key).in_(select(given)))
     )
+
+
+def number(value: int) -> ColumnElement[int]:
+    """Written into a statement, which may bind nothing but its rows."""
+    return literal_column(str(value), BigInteger)
+
+
+def first_of(
+    given: CTE, wanted: Column[Any], order: Any, *conditions: Any, skip: int = 0
+) -> ColumnElement[Any]:
+    """A cell of the first row, in that order, of each given vehicle."""
+    found = select(wanted).where(wanted.table.c.vehicle == given.c.vehicle, *conditions).order_by(order)
+    return found.limit(number(1)).offset(number(skip)).correlate(given).scalar_subquery()
+
+
+def find_ranges(time: Column[Any]) -> Bulk:
+    """The whole rows whose vehicle and `time` lie in the given ranges."""
+    table = time.table
+    return Bulk(
+        RANGE,
+        lambda given, _: (
+            select(table)
+            .join_from(given, table, table.c.vehicle == given.c.vehicle)
+            .where(time >= given.c.from_ms, time < given.c.to_ms)
+        ),
+    )
+
+
+def delete_ranges(connection: Connection, time: Column[Any], ranges: Sequence[Range]) -> None:
+    if ranges:
+        connection.exec_driver_sql(_delete_range_sql(time, connection.dialect.name), list(ranges))
+
+
+@cache
+def _delete_range_sql(time: Column[Any], dialect: str) -> str:
+    vehicle, from_ms, to_ms = (bindparam(spec.name, type_=spec.type) for spec in RANGE)
+    return _sql(
+        delete(time.table).where(time.table.c.vehicle == vehicle, time >= from_ms, time < to_ms), dialect
+    )
+
+
+def insert_frame(connection: Connection, table: Table, rows: pl.DataFrame) -> None:
+    """The frame's columns of the table's names, with text as bytes where the table keeps it so."""
+    cells = (
+        pl.col(spec.name).cast(pl.Binary) if isinstance(spec.type, LargeBinary) else spec.name
+        for spec in table.c
+    )
+    _insert(table).execute(connection, rows.select(cells).rows())
+
+
+_insert = cache(upsert)
+
+
+def _sql(statement: ClauseElement, dialect: str) -> str:
+    return str(statement.compile(dialect=_DIALECTS[dialect](paramstyle=PARAMSTYLES[dialect])))

@@ -7,15 +7,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from threading import Lock
 
+from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, create_engine, event, func, insert, inspect, make_url, select
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 
-from whichroad.archive import schema
+from whichroad.archive import schema, views
 from whichroad.archive.bulk import PARAMSTYLES
 from whichroad.errors import InputError, Unavailable
 from whichroad.runtime.migrations import Migrations
 
-_CREATION_LOCK = 0x7768696368  # any number that all replicas agree on
+# PostgreSQL's advisory locks: any numbers that all replicas agree on.
+_CREATION_LOCK, _RULES_LOCK, _OUTBOX_LOCK = range(0x7768696368, 0x7768696368 + 3)
 _CONNECT_TIMEOUT_S = 5
 _BUSY_TIMEOUT_S = 60
 _PRAGMAS = (
@@ -59,6 +61,17 @@ class Database:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
+    @contextmanager
+    def holding_outbox(self) -> Iterator[None]:
+        """One replica at a time, until it leaves the block or dies. No writer waits for it."""
+        if self._is_file:
+            with FileLock(f"{self.name}-outbox.lock"):
+                yield
+        else:
+            with self.reading() as connection:
+                connection.execute(select(func.pg_advisory_xact_lock(_OUTBOX_LOCK)))
+                yield
+
     def scrub(self) -> None:
         """Empty SQLite's write-ahead log, which holds old copies of deleted rows."""
         if self._is_file:
@@ -81,10 +94,13 @@ class Database:
             with self.writing() as connection:
                 if not self._is_file:
                     connection.execute(select(func.pg_advisory_xact_lock(_CREATION_LOCK)))
-                present = set(inspect(connection).get_table_names()) & set(schema.metadata.tables)
+                found = inspect(connection)
+                ours = {*schema.metadata.tables, *views.NAMES}
+                present = ours & {*found.get_table_names(), *found.get_view_names()}
                 if not present:
                     schema.metadata.create_all(connection)
                     connection.execute(insert(schema.versions).values(version=MIGRATIONS.latest))
+                    views.create(connection)
                 elif schema.versions.name not in present:
                     raise InputError(
                         f"{self.name}: another program's table `{min(present)}` is in the way; "
@@ -100,10 +116,18 @@ class Database:
                     log.info("Upgrading %s from schema %d to %d", self.name, version, MIGRATIONS.latest)
                     MIGRATIONS.run(connection, version)
                     connection.execute(schema.versions.update().values(version=MIGRATIONS.latest))
+                    views.create(connection)
         except DBAPIError as error:
             raise InputError(
                 f"{self.name}: cannot be used as an archive ({_cause(error)}); name another database"
             ) from None
+
+
+def lock_rules(connection: Connection, *, to_change: bool) -> None:
+    """Until the transaction ends, and before any vehicle. SQLite has only one writer at a time anyway."""
+    if connection.dialect.name == "postgresql":
+        lock = func.pg_advisory_xact_lock if to_change else func.pg_advisory_xact_lock_shared
+        connection.execute(select(lock(_RULES_LOCK)))
 
 
 def _cause(error: DBAPIError) -> str:

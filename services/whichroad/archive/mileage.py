@@ -1,81 +1,51 @@
-"""Distance summed by quarter hour as it is written, and by local day as it is read."""
+"""Distance stored by quarter hour, and summed by local day as it is read."""
 
 from collections.abc import Iterator, Sequence
 from datetime import tzinfo
-from typing import Any
 
 import numpy as np
 import polars as pl
-from sqlalchemy import CTE, BigInteger, Connection, Select, cast, func, select
+from sqlalchemy import Connection
 
 from whichroad.archive import schema
-from whichroad.archive.bulk import Bulk, upsert
+from whichroad.archive.bulk import Range, delete_ranges, insert_frame
+from whichroad.archive.bundles import Bundles, within
 from whichroad.archive.database import Database
 from whichroad.archive.selection import EARLIEST_MS, Selection, vehicle_groups
-from whichroad.messages.routes import Routes
-from whichroad.messages.table import Column
-from whichroad.messages.times import QUARTER_HOUR_MS
-from whichroad.results.mileage import added_up, local_days, tally
-from whichroad.roads.ragged import ranges
+from whichroad.messages.times import DAY_MS
+from whichroad.results.mileage import added_up, local_days, quarter_sums
 
 _SUMS = ("distance_mm", "uncertain_mm")
+_KINDS = ("road_class", "toll", "region")
 _VEHICLES_PER_CHUNK = 100
-_table = schema.mileage
-_ADD = upsert(_table, lambda old, new: {name: old[name] + new[name] for name in _SUMS})
-
-
-def _sum_periods(given: CTE, _: str) -> Select[Any]:
-    keys = (given.c.vehicle, given.c.start_ms, _table.c.road_class, _table.c.toll)
-    return (
-        select(*keys, *(cast(func.sum(_table.c[name]), BigInteger) for name in _SUMS))
-        .join_from(given, _table, _table.c.vehicle == given.c.vehicle)
-        .where(_table.c.quarter_ms >= given.c.start_ms, _table.c.quarter_ms < given.c.end_ms)
-        .group_by(*keys)
-    )
-
-
-_SUM_PERIODS = Bulk([schema.spans.c.vehicle, schema.spans.c.start_ms, schema.spans.c.end_ms], _sum_periods)
-_PERIOD_SUMS = pl.Schema(
-    {"vehicle": pl.Binary, "start_ms": pl.Int64, "road_class": pl.UInt8, "toll": pl.UInt8}
-    | dict.fromkeys(_SUMS, pl.Int64)
+_BUNDLES = Bundles(
+    schema.mileage_bundles,
+    pl.Schema(
+        {"vehicle": pl.String, "quarter_ms": pl.Int64, "road_class": pl.UInt8, "toll": pl.Boolean}
+        | {"region": pl.String}
+        | dict.fromkeys(_SUMS, pl.Int64)
+    ),
+    "quarter_ms",
+    DAY_MS,
+    order=(*_KINDS, "quarter_ms"),
 )
 
 
-def add(connection: Connection, routes: Routes, sign: int) -> Column:
-    """Add the routes' stretches to the sums, or take them off. Returns each one's length in mm."""
-    stretches = routes.stretches
-    quarters = _covered(stretches.start_ms // QUARTER_HOUR_MS, stretches.end_ms // QUARTER_HOUR_MS)[1]
-    edges_ms = np.unique(quarters) * QUARTER_HOUR_MS
-    parts = tally(stretches, edges_ms)
-    span = routes.span_of_stretches()[parts.row]
-    keys = zip(
-        map(str.encode, routes.spans.vehicle[span]),
-        edges_ms[parts.interval].tolist(),
-        routes.spans.trip[span].tolist(),
-        stretches.road_class[parts.row].tolist(),
-        stretches.toll[parts.row].tolist(),
-        strict=True,
-    )
-    sums: dict[tuple[Any, ...], tuple[int, int]] = {}
-    for key, mm, uncertain_mm in zip(
-        keys, parts.distance_mm.tolist(), parts.uncertain_mm.tolist(), strict=True
-    ):
-        if mm:
-            so_far = sums.get(key, (0, 0))
-            sums[key] = (so_far[0] + sign * mm, so_far[1] + sign * uncertain_mm)
-    _ADD.execute(connection, [key + both for key, both in sums.items()])
-    return np.bincount(parts.row, parts.distance_mm, len(stretches))
+def replace(connection: Connection, ranges: Sequence[Range], pieces: pl.DataFrame) -> None:
+    """The sums in the ranges, from the pieces as driven that reach into them."""
+    sums = quarter_sums(pieces)
+    sums = sums.filter(within(sums, "quarter_ms", ranges), pl.col("distance_mm") > 0)
+    delete_ranges(connection, schema.mileage.c.quarter_ms, ranges)
+    insert_frame(connection, schema.mileage, sums)
+    _BUNDLES.replace(connection, ranges, sums)
 
 
 def by_day(database: Database, selection: Selection, zone: tzinfo) -> Iterator[pl.DataFrame]:
     """Frames as `added_up` gives them, with each day's midnight as `key_ms`."""
-    trips = schema.trips.c
-    driven = select(trips.vehicle, trips.start_ms, trips.end_ms).where(*selection.overlapping_trips())
     for vehicles in vehicle_groups(database, selection, _VEHICLES_PER_CHUNK):
         with database.reading() as connection:
-            found = connection.execute(driven.where(trips.vehicle.in_(vehicles))).all()
-            sums = _sum_days(connection, found, selection, zone)
-        yield selection.from_cursor(sums.filter(pl.col("distance_mm") > 0))
+            quarters = _BUNDLES.read(connection, selection.ranges(vehicles))
+        yield selection.from_cursor(_sum_days(selection.in_time(quarters, "quarter_ms"), zone))
 
 
 def over_all_days(sums: pl.DataFrame) -> pl.DataFrame:
@@ -83,29 +53,18 @@ def over_all_days(sums: pl.DataFrame) -> pl.DataFrame:
     return added_up(sums.with_columns(day=0)).with_columns(key_ms=EARLIEST_MS)
 
 
-def _sum_days(
-    connection: Connection, trips: Sequence[Any], selection: Selection, zone: tzinfo
-) -> pl.DataFrame:
-    periods_ms = np.array([trip[1:] for trip in trips], np.int64).reshape(-1, 2)
-    start_ms, end_ms = periods_ms.clip(selection.from_ms, selection.to_ms - 1).T
-    days, midnights_ms = local_days(start_ms, end_ms, zone)
-    trip, day = _covered(*(np.searchsorted(midnights_ms, [start_ms, end_ms], "right") - 1))
-    edges_ms = np.append(midnights_ms, selection.to_ms).clip(selection.from_ms, selection.to_ms).tolist()
-    periods = {
-        (trips[row].vehicle, edges_ms[k], edges_ms[k + 1])
-        for row, k in zip(trip.tolist(), day.tolist(), strict=True)
-    }
-    sums = pl.DataFrame(
-        list(map(tuple, _SUM_PERIODS.fetch(connection, sorted(periods)))), _PERIOD_SUMS, orient="row"
+def _sum_days(quarters: pl.DataFrame, zone: tzinfo) -> pl.DataFrame:
+    quarter_ms = quarters["quarter_ms"]
+    distinct_ms = quarter_ms.unique().to_numpy()
+    days, midnights_ms = local_days(distinct_ms, distinct_ms, zone)
+    day = np.searchsorted(midnights_ms, quarter_ms.to_numpy(), "right") - 1
+    # A bundle has its rows of one kind together, and adding neighbours is much quicker than grouping.
+    differs = pl.any_horizontal(
+        pl.col(it).ne_missing(pl.col(it).shift()) for it in ("vehicle", "day", *_KINDS)
     )
-    day = np.searchsorted(midnights_ms, sums["start_ms"].to_numpy(), "right") - 1
-    sums = added_up(
-        sums.cast({"vehicle": pl.String, "toll": pl.Boolean}).with_columns(day=days[day], region=pl.lit(""))
+    starts = quarters.with_columns(day=day).select(differs.arg_true()).to_series().to_numpy()
+    runs = quarters[starts].with_columns(
+        day=days[day[starts]], **{name: np.add.reduceat(quarters[name].to_numpy(), starts) for name in _SUMS}
     )
+    sums = added_up(runs)
     return sums.with_columns(key_ms=midnights_ms[np.searchsorted(days, sums["day"].to_numpy())])
-
-
-def _covered(first: Column, last: Column) -> tuple[Column, Column]:
-    """Every whole number from each `first` to its `last`, and the row that it came from."""
-    counts = np.maximum(last - first, 0) + 1
-    return np.repeat(np.arange(len(counts)), counts), ranges(first, counts)

@@ -12,6 +12,7 @@ from sqlalchemy import Double, LargeBinary, Select, Table, false, func, literal,
 from whichroad.archive import schema
 from whichroad.archive.database import Database
 from whichroad.archive.packing import unpack
+from whichroad.archive.rulebook import Rulebook
 from whichroad.archive.selection import Selection, vehicle_groups
 from whichroad.messages.routes import Camera, Routes
 from whichroad.results.frames import fix_frame, stretch_frame
@@ -49,17 +50,24 @@ def trips(database: Database, selection: Selection) -> Iterator[pl.DataFrame]:
         yield selection.from_cursor(_frame(database, table, in_group).with_columns(key_ms="trip"))
 
 
-def stretches(database: Database, selection: Selection) -> Iterator[pl.DataFrame]:
-    """Frames as `join_runs` gives them. A run that crosses the selection's edge is cut between its pieces."""
+def stretches(
+    database: Database, selection: Selection, rulebook: Rulebook | None = None
+) -> Iterator[pl.DataFrame]:
+    """Frames as `join_runs` gives them. A run that crosses the selection's edge is cut between its pieces.
+
+    With no `rulebook` they are a car's, in no region.
+    """
     joiner = RunJoiner()
     for routes, last in _spans(database, selection, _SPANS_PER_STRETCH_FRAME, unread=("fixes",)):
-        runs = joiner.add(as_driven(_in_time(stretch_frame(routes), selection), Rules()), last)
+        pieces = stretch_frame(routes)
+        pieces = as_driven(pieces, rulebook.for_rows(pieces) if rulebook else Rules())
+        runs = joiner.add(selection.in_time(pieces), last)
         yield selection.from_cursor(runs.with_columns(key_ms="time_ms"))
 
 
 def fixes(database: Database, selection: Selection) -> Iterator[pl.DataFrame]:
     for routes, _ in _spans(database, selection, _SPANS_PER_FIX_FRAME, unread=("points",)):
-        yield selection.from_cursor(_in_time(fix_frame(routes), selection).with_columns(key_ms="time_ms"))
+        yield selection.from_cursor(selection.in_time(fix_frame(routes)).with_columns(key_ms="time_ms"))
 
 
 def _frame(database: Database, table: Table, query: Select[Any]) -> pl.DataFrame:
@@ -72,10 +80,6 @@ def _frame(database: Database, table: Table, query: Select[Any]) -> pl.DataFrame
         for spec, values in zip(table.c, columns, strict=True)
     )
     return frame.cast({pl.Binary: pl.String})
-
-
-def _in_time(rows: pl.DataFrame, selection: Selection) -> pl.DataFrame:
-    return rows.filter(pl.col("time_ms").is_between(selection.from_ms, selection.to_ms, closed="left"))
 
 
 def _spans(

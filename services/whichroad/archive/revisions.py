@@ -1,4 +1,4 @@
-"""Applying spans to the stored routes, and keeping the sums over them in step."""
+"""Applying spans to the stored routes, and keeping the sums of their trips in step."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from sqlalchemy import CTE, Connection, Select, exists, func, select
 
-from whichroad.archive import mileage, schema
+from whichroad.archive import outdated, schema
 from whichroad.archive.bulk import Bulk, delete_keys, upsert
 from whichroad.archive.packing import PackedSpan, pack, unpack
 from whichroad.archive.selection import EARLIEST_MS, LATEST_MS
 from whichroad.messages.routes import Evidence, RoadClass, Routes, Spans
 from whichroad.messages.table import Column
+from whichroad.results.lines import millimetres
 
 TripKey = tuple[bytes, int]
 
@@ -106,8 +107,8 @@ def apply(connection: Connection, routes: Routes, wanted: Column) -> list[tuple[
     for spans, sign in ((stale, -1), (current, 1)):
         if spans:
             changed = unpack(spans)
-            length_mm = mileage.add(connection, changed, sign)
-            _add_to_trips([trips[span.vehicle, span.trip] for span in spans], changed, length_mm, sign)
+            _add_to_trips([trips[span.vehicle, span.trip] for span in spans], changed, sign)
+    outdated.add(connection, [span[:3] for span in (*stale, *current)])
     for key in {(span.vehicle, span.trip) for span in stale if span.final}:
         _measure_again(connection, trips[key])
     _PUT_TRIPS.execute(connection, list(map(_trip_row, trips.values())))
@@ -128,8 +129,7 @@ def _measure_again(connection: Connection, trip: Trip) -> None:
     ]
     if outer:
         trip.start_ms, trip.end_ms = trip.departed_ms, trip.arrived_ms = LATEST_MS, EARLIEST_MS
-        routes = unpack(outer)
-        _add_to_trips([trip] * len(outer), routes, np.zeros(len(routes.stretches)), 0)
+        _add_to_trips([trip] * len(outer), unpack(outer), 0)
 
 
 def _load_trips(connection: Connection, keys: set[TripKey]) -> dict[TripKey, Trip]:
@@ -184,8 +184,9 @@ def _overlay(spans: Iterable[PackedSpan]) -> list[PackedSpan]:
     return [span for laid in by_vehicle.values() for span in laid]
 
 
-def _add_to_trips(trip_of_span: Sequence[Trip], routes: Routes, length_mm: Column, sign: int) -> None:
+def _add_to_trips(trip_of_span: Sequence[Trip], routes: Routes, sign: int) -> None:
     stretches, of_stretch, of_fix = routes.stretches, routes.span_of_stretches(), routes.span_of_fixes()
+    length_mm = millimetres(stretches.length_m)
     on_motorway = stretches.road_class == RoadClass.MOTORWAY
     count = len(trip_of_span)
     extent_ms = _extents(

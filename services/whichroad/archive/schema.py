@@ -1,7 +1,7 @@
 """The archive's tables. A change here needs a script in migrations/, which a test checks.
 
 Names are UTF-8 bytes, which both databases sort alike and which may hold the NUL that PostgreSQL's text
-refuses. Enums are the numbers of `whichroad.messages`.
+refuses. Enums are the numbers of `whichroad.messages`. People and their SQL read views.py's views instead.
 """
 
 from typing import Any
@@ -17,6 +17,7 @@ from sqlalchemy import (
     MetaData,
     SmallInteger,
     Table,
+    Text,
 )
 
 metadata = MetaData()
@@ -34,7 +35,7 @@ versions = Table("whichroad_schema", metadata, _key("version", Integer))
 
 # The latest that is known of each vehicle. Its position and its scene may come from different observations.
 vehicles = Table(
-    "vehicles",
+    "stored_vehicles",
     metadata,
     _key("vehicle", LargeBinary),
     _required("seen_ms"),  # orders updates: the observation's time, but no later than it was received
@@ -58,7 +59,7 @@ vehicles = Table(
 )
 
 trips = Table(
-    "trips",
+    "stored_trips",
     metadata,
     _key("vehicle", LargeBinary),
     _key("trip"),
@@ -95,17 +96,114 @@ spans = Table(
     Column("layout", SmallInteger, nullable=False, server_default="1"),
 )
 
-# Running sums over `spans`, so that a fleet's month is added up without reading them.
+# The rules that answers are derived by, so that all replicas use the same. With no row, the defaults hold.
+rules = Table(
+    "rules",
+    metadata,
+    _key("vehicle_class", SmallInteger),
+    _required("tolerance_kmh", Double),
+    _required("least_speeding_s", Double),
+    _required("regions_digest", Text),  # empty for no regions
+)
+
+regions = Table(
+    "stored_regions",
+    metadata,
+    _key("position", Integer),
+    _required("name", LargeBinary),
+    _required("wkb", LargeBinary),
+)
+
+classes = Table(
+    "classes",
+    metadata,
+    _key("vehicle", LargeBinary),
+    _key("is_live", Boolean),  # set through the API, which wins; otherwise from the fleet file
+    _required("vehicle_class", SmallInteger),
+    _required("set_ms"),
+)
+
+# Where spans or rules have changed since the tables below were derived from them.
+outdated = Table(
+    "outdated",
+    metadata,
+    _key("vehicle", LargeBinary),
+    _key("from_ms"),  # a quarter hour's start
+    _required("to_ms"),
+    sqlite_with_rowid=False,
+)
+
 mileage = Table(
-    "mileage",
+    "stored_mileage",
+    metadata,
+    _required("vehicle", LargeBinary),
+    _required("quarter_ms"),
+    _required("trip"),
+    _required("road_class", SmallInteger),
+    _required("toll", Boolean),
+    _required("region", LargeBinary),
+    _required("distance_mm"),
+    _required("uncertain_mm"),
+    Index("mileage_by_time", "vehicle", "quarter_ms"),
+)
+
+# The columns of events.csv.
+events = Table(
+    "stored_events",
+    metadata,
+    _key("vehicle", LargeBinary),
+    _key("start_ms"),
+    _key("id", Text),
+    _required("end_ms"),
+    _required("trip"),
+    _required("kind", Text),
+    Column("lat", Double),
+    Column("lon", Double),
+    Column("name", LargeBinary),
+    Column("way_id", BigInteger),
+    Column("node_id", BigInteger),
+    Column("distance_m", Double),
+    Column("speed_kmh", Double),
+    Column("limit_kmh", Integer),
+    Column("confidence", Double),
+    Column("evidence", Text),
+    sqlite_with_rowid=False,
+)
+
+# A trip's line in parts, so that a trip under way rewrites only its last.
+lines = Table(
+    "trip_lines",
     metadata,
     _key("vehicle", LargeBinary),
     _key("quarter_ms"),
     _key("trip"),
-    _key("road_class", SmallInteger),
-    _key("toll", Boolean),
-    _required("distance_mm"),
-    _required("uncertain_mm"),
+    _required("points", Text),  # as in WKT: "lon lat,lon lat"
+)
+
+
+def _bundles(name: str) -> Table:
+    """Many rows in one, as bundles.py packs them."""
+    records, texts = _required("records", LargeBinary), _required("texts", LargeBinary)
+    return Table(name, metadata, _key("vehicle", LargeBinary), _key("period_ms"), records, texts)
+
+
+episode_bundles = _bundles("episode_bundles")
+merged_days = _bundles("merged_days")
+# Copies of `mileage` and `events` for the API, which reads them ten times as fast as it would those.
+mileage_bundles = _bundles("mileage_bundles")
+event_bundles = _bundles("event_bundles")
+
+# Records for the topic `events`, until Kafka has them.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("serial", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    _required("vehicle", LargeBinary),
+    _required("made_ms"),
+    _required("change", Text),
+    _required("id", Text),
+    Column("event", LargeBinary),  # JSON; none in a retraction
+    sqlite_autoincrement=True,  # or serials would start again whenever the table is empty
 )
 
 # Keyed by the quarter hour of arrival, so that expiry and export read ranges.

@@ -52,6 +52,14 @@ class Selection:
             never_moved | (trips.arrived_ms >= self.from_ms),
         ]
 
+    def ranges(self, vehicles: list[bytes]) -> list[tuple[bytes, int, int]]:
+        """The selected time of each, less what earlier pages held."""
+        resumed, resumed_ms = self.cursor.vehicle.encode(), max(self.from_ms, self.cursor.key_ms)
+        return [(name, resumed_ms if name == resumed else self.from_ms, self.to_ms) for name in vehicles]
+
+    def in_time(self, rows: pl.DataFrame, time: str = "time_ms") -> pl.DataFrame:
+        return rows.filter(pl.col(time).is_between(self.from_ms, self.to_ms, closed="left"))
+
     def from_cursor(self, rows: pl.DataFrame) -> pl.DataFrame:
         return rows.filter(
             (pl.col("vehicle") != self.cursor.vehicle) | (pl.col("key_ms") >= self.cursor.key_ms)

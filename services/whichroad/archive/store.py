@@ -19,7 +19,10 @@ from whichroad.archive import (
     revisions,
     schema,
 )
+from whichroad.archive.answers import Answers, lock
+from whichroad.archive.bulk import Range
 from whichroad.archive.database import Database
+from whichroad.archive.rulebook import Rulebook
 from whichroad.errors import Unavailable
 from whichroad.messages.observations import Kind, Observations
 from whichroad.messages.routes import Routes, Spans, Status
@@ -43,11 +46,19 @@ class Retention:
 
 
 class Archive:
-    """`location` is a PostgreSQL URL or the path of an SQLite file. Safe to share between threads."""
+    """`location` is a PostgreSQL URL or the path of an SQLite file. Safe to share between threads.
 
-    def __init__(self, location: str | Path, retention: Retention = Retention()) -> None:
+    If it `announces`, changes of events are kept in the outbox, from which the caller must send them.
+    """
+
+    def __init__(
+        self, location: str | Path, retention: Retention = Retention(), announces: bool = False
+    ) -> None:
         self.database = Database(location)
         self.retention = retention
+        self.rulebook = Rulebook(self.database)
+        self.answers = Answers(self.database, self.rulebook, announces)
+        self._announces = announces
 
     def write(self, routes: Routes) -> None:
         """Store a batch in one transaction. Writing it again, whole or in part, changes nothing."""
@@ -55,7 +66,7 @@ class Archive:
         if not len(seen) and not len(spans):
             return
         with self.database.writing() as connection:
-            any_erased = _obey_erase_rows(connection, seen)
+            any_erased = _obey_erase_rows(connection, seen, self._announces)
             erased_ms = erasure.erased_ms(connection, {*seen.vehicle, *spans.vehicle})
             rows = (seen.kind <= Kind.END) & _came_after_erasure(erased_ms, seen)
             wanted_spans = _came_after_erasure(erased_ms, spans)
@@ -85,7 +96,7 @@ class Archive:
     def erase(self, vehicle: str, now_ms: int) -> dict[str, int]:
         """Delete a vehicle and refuse, from now on, all that it had sent. Counts the rows by table."""
         with self.database.writing() as connection:
-            deleted = erasure.erase(connection, vehicle, now_ms)
+            deleted = erasure.erase(connection, vehicle, now_ms, self._announces)
         self.database.scrub()
         return deleted
 
@@ -96,15 +107,24 @@ class Archive:
         history.expire(self.database, before_ms)
         trips, vehicles = schema.trips, schema.vehicles
         with self.database.reading() as connection:
-            old = connection.execute(select(trips).where(trips.c.received_ms < before_ms)).all()
+            old = connection.execute(
+                select(trips).where(trips.c.received_ms < before_ms).order_by(*trips.primary_key)
+            ).all()
         for first in range(0, len(old), _TRIPS_PER_EXPIRY):
             with self.database.writing() as connection:
-                for trip in old[first : first + _TRIPS_PER_EXPIRY]:
-                    _delete_trip(connection, trip.vehicle, trip.trip, before_ms)
+                some = old[first : first + _TRIPS_PER_EXPIRY]
+                lock(connection, [trip.vehicle for trip in some])
+                emptied = [
+                    it
+                    for trip in some
+                    if (it := _delete_trip(connection, trip.vehicle, trip.trip, before_ms))
+                ]
+                self.answers.derive_silently(connection, emptied)
         with self.database.writing() as connection:
             has_trips = exists().where(trips.c.vehicle == vehicles.c.vehicle)
             connection.execute(delete(vehicles).where(vehicles.c.received_ms < before_ms, ~has_trips))
             connection.execute(delete(schema.refusals).where(schema.refusals.c.last_ms < before_ms))
+            _expire_leftovers(connection, before_ms)
 
     def keep_expiring(self, stop: Event) -> None:
         """Expire now and then until `stop` is set. Run it in a thread of its own."""
@@ -119,12 +139,12 @@ class Archive:
         self.database.close()
 
 
-def _obey_erase_rows(connection: Connection, seen: Observations) -> bool:
+def _obey_erase_rows(connection: Connection, seen: Observations, announces: bool) -> bool:
     rows = np.flatnonzero(seen.kind == Kind.ERASE).tolist()
     for row in rows:
         vehicle, so_far = seen.vehicle[row], seen[: row + 1]
         through_ms = so_far.received_ms[so_far.vehicle == np.array(vehicle, object)].max()
-        erasure.erase(connection, vehicle, int(through_ms), marker_ms=int(seen.received_ms[row]))
+        erasure.erase(connection, vehicle, int(through_ms), announces, marker_ms=int(seen.received_ms[row]))
     return bool(rows)
 
 
@@ -141,14 +161,25 @@ def _heard_ms(*tables: Observations | Spans) -> dict[str, int]:
     return dict(zip(vehicles[order].tolist(), received_ms[order].tolist(), strict=True))
 
 
-def _delete_trip(connection: Connection, vehicle: bytes, trip: int, before_ms: int) -> None:
-    trips, spans, mileage = schema.trips.c, schema.spans.c, schema.mileage.c
+def _delete_trip(connection: Connection, vehicle: bytes, trip: int, before_ms: int) -> Range | None:
+    """Returns the time that it took up, unless it was heard of again meanwhile."""
+    trips, spans = schema.trips.c, schema.spans.c
     still_old = (trips.vehicle == vehicle) & (trips.trip == trip) & (trips.received_ms < before_ms)
     # Not DELETE ... RETURNING, which the SQLite of Red Hat 9 and Debian 11 is too old for.
-    gone = connection.execute(select(trips.end_ms).where(still_old).with_for_update()).first()
-    if gone:
-        connection.execute(delete(schema.trips).where(still_old))
-        # Whatever is older has gone before, so these ranges are short.
-        for table, start_ms in ((schema.spans, spans.start_ms), (schema.mileage, mileage.quarter_ms)):
-            its_rows = (table.c.vehicle == vehicle) & (table.c.trip == trip) & (start_ms <= gone.end_ms)
-            connection.execute(delete(table).where(its_rows))
+    if not (gone := connection.execute(select(trips.start_ms, trips.end_ms).where(still_old)).first()):
+        return None
+    connection.execute(delete(schema.trips).where(still_old))
+    # Whatever is older has gone before, so this range is short.
+    connection.execute(
+        delete(schema.spans).filter_by(vehicle=vehicle, trip=trip).where(spans.start_ms <= gone.end_ms)
+    )
+    return (vehicle, gone.start_ms, gone.end_ms + 1) if gone.start_ms <= gone.end_ms else None
+
+
+def _expire_leftovers(connection: Connection, before_ms: int) -> None:
+    """What would otherwise name a vehicle for ever, when all else of it has gone."""
+    classes, known = schema.classes.c, select(schema.vehicles.c.vehicle)
+    is_old = classes.is_live & (classes.set_ms < before_ms)
+    connection.execute(delete(schema.classes).where(is_old, classes.vehicle.not_in(known)))
+    connection.execute(delete(schema.outdated).where(schema.outdated.c.vehicle.not_in(known)))
+    connection.execute(delete(schema.outbox).where(schema.outbox.c.made_ms < before_ms))

@@ -9,11 +9,13 @@ import typer
 from whichroad.cli import options
 from whichroad.cli.gathering import Command, gathers
 from whichroad.cli.options import LOOPBACK, Map, MetricsHost, MetricsPort, Model, Port, Quiet
+from whichroad.cli.rules import uses_rules
 from whichroad.errors import InputError
 from whichroad.runtime.process import keep_to_one_thread
 
 if TYPE_CHECKING:
     from whichroad.apps.site import Site
+    from whichroad.results.rules import Rules
 
 DEFAULT_DATA = Path("whichroad-data")
 
@@ -60,8 +62,10 @@ def has_site(default_port: int) -> Callable[[Command], Command]:
 
 
 @has_site(8080)
+@uses_rules
 def serve(
     site: "Site",
+    rules: "Rules",
     map_file: Map,
     model: Model = "default",
     quiet: Quiet = 30,
@@ -76,7 +80,7 @@ def serve(
     from whichroad.archive.store import Retention
 
     retention = Retention(trip_days, descriptor_days)
-    run_everything(site, map_file, model, quiet, tiles, retention, (metrics_host, metrics_port))
+    run_everything(site, map_file, model, quiet, tiles, retention, (metrics_host, metrics_port), rules=rules)
 
 
 def token(

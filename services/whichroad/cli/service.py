@@ -8,12 +8,14 @@ from whichroad.apps.stages import CAMERA_STAGES, live_reconciler
 from whichroad.cli import options
 from whichroad.cli.gathering import gathers
 from whichroad.cli.options import Map, Model, OptionalMap, Quiet, Redis
+from whichroad.cli.rules import uses_rules
 from whichroad.cli.serve import DescriptorDays, Tiles, TripDays, has_site
 from whichroad.runtime.process import keep_to_one_thread, start_logging
 
 if TYPE_CHECKING:
     from whichroad.apps.service import Replica
     from whichroad.apps.site import Site
+    from whichroad.results.rules import Rules
 
 app = typer.Typer(no_args_is_help=True)
 
@@ -123,9 +125,11 @@ def gateway(replica: "Replica", site: "Site", map_file: OptionalMap = None) -> N
 @app.command()
 @has_site(8080)
 @is_replica
+@uses_rules
 def archive(
     replica: "Replica",
     site: "Site",
+    rules: "Rules",
     database: Annotated[
         str | None,
         typer.Option(envvar="WHICHROAD_DATABASE", help="A PostgreSQL URL.", show_default="SQLite in --data"),
@@ -140,4 +144,4 @@ def archive(
     from whichroad.apps.archive import run_archive
     from whichroad.archive.store import Retention
 
-    run_archive(replica, site, database, Retention(trip_days, descriptor_days), map_file, redis, tiles)
+    run_archive(replica, site, database, Retention(trip_days, descriptor_days), rules, map_file, redis, tiles)

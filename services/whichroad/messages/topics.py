@@ -26,6 +26,7 @@ TOPICS = {topic.name: topic for topic in (FRAMES, FEATURES, DESCRIPTORS, SCENES,
 
 DEAD_LETTERS = Topic("dead-letters", "what a service could not use, with the reason", None, 168)
 REFUSALS = Topic("refusals", "the gateways' counts of unusable fixes and refused requests", None, 168)
+EVENTS = Topic("events", "new, revised and retracted events, in JSON", None, 168)
 REVOCATIONS = Topic("revocations", "names whose tokens are void up to a time", None, None)
 
 # Records expire or are compacted only once their segment is closed. Managed Kafka may close none sooner.

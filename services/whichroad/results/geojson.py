@@ -9,15 +9,8 @@ from whichroad.results.lines import Lines
 
 def features(rows: pl.DataFrame, lines: pl.Series) -> pl.Series:
     """The text of a feature for each of the `stretch_rows`, given their packed lines."""
-    unpacked = Lines.unpack(lines)
-    points = unpacked.degrees().select(point=pl.format("[{},{}]", "lon", "lat"))
-    points = points.with_columns(line=pl.Series(unpacked.line_of_points()).set_sorted())
-    joined = points.group_by("line", maintain_order=True).agg("point")
-    point = pl.col("point")
-    # A LineString needs two positions, and a vehicle that stood still has one.
-    positions = pl.when(point.list.len() == 1).then(pl.concat_list(point, point)).otherwise(point)
-    shapes = joined.select(pl.format('{{"type":"LineString","coordinates":[{}]}}', positions.list.join(",")))
-    geometry = pl.repeat("null", len(rows), eager=True).scatter(joined["line"], shapes.to_series())
+    shape = pl.format('{{"type":"LineString","coordinates":[{}]}}', Lines.unpack(lines).as_text("[{},{}]"))
+    geometry = pl.select(shape.fill_null("null")).to_series()
     return _features(rows, geometry)
 
 

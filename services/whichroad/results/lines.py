@@ -53,6 +53,17 @@ class Lines:
         points = whole_point[kept].view(np.int32).reshape(-1, 2)
         return type(self)(points, np.bincount(line[kept], minlength=len(self.counts)))
 
+    def as_text(self, form: str) -> pl.Series:
+        """Each line's points, with commas between; null for none. `form` takes a longitude and a latitude."""
+        points = self.degrees().select(point=pl.format(form, "lon", "lat"))
+        points = points.with_columns(line=pl.Series(self.line_of_points()).set_sorted())
+        joined = points.group_by("line", maintain_order=True).agg("point")
+        point = pl.col("point")
+        # A line string needs two positions, and a vehicle that stood still has one.
+        positions = pl.when(point.list.len() == 1).then(pl.concat_list(point, point)).otherwise(point)
+        texts = joined.select(positions.list.join(",")).to_series()
+        return pl.repeat(None, len(self.counts), dtype=pl.String, eager=True).scatter(joined["line"], texts)
+
     def degrees(self) -> pl.DataFrame:
         """The points as `lat` and `lon`, in decimals that print with six places and no exponent."""
         millionths = pl.DataFrame({"lat": self.points[:, 0], "lon": self.points[:, 1]})

@@ -12,17 +12,19 @@ import polars as pl
 
 from whichroad.messages.routes import Evidence, RoadClass, Stretches
 from whichroad.messages.table import Column
-from whichroad.messages.times import DAY_MS
+from whichroad.messages.times import DAY_MS, QUARTER_HOUR_MS
 from whichroad.results.lines import millimetres
 from whichroad.results.options import ResultOptions
 from whichroad.results.text import label, names_of
+from whichroad.roads.ragged import ranges
 
 KEYS = ("vehicle", "day", "road_class", "toll", "region")
 DOUBT = (0.1, 0.9)  # a `p_motorway` between these leaves a stretch's class in doubt
 LEAST_CONFIDENCE = 0.9  # below it, the road itself is in doubt
 _EPOCH = date(1970, 1, 1).toordinal()
 
-_DISTANCE, _UNCERTAIN = pl.col("distance_mm"), pl.col("uncertain_mm")
+_SUMS = ("distance_mm", "uncertain_mm")
+_DISTANCE, _UNCERTAIN = map(pl.col, _SUMS)
 _IS_OFF_ROAD = pl.col("road_class") == RoadClass.UNMATCHED.value
 # The distance of a row of sums, and the four parts that add up to it.
 MILLIMETRES = {
@@ -76,21 +78,32 @@ def local_days(start_ms: Column, end_ms: Column, zone: tzinfo) -> tuple[Column, 
 
 def daily_sums(pieces: pl.DataFrame, zone: tzinfo) -> pl.DataFrame:
     """The KEYS, `distance_mm` and `uncertain_mm` of pieces `as_driven`."""
-    used = pieces.select(
-        "end_ms", "length_m", "p_motorway", "confidence", "evidence", "road_class", start_ms="time_ms"
-    )
+    days, midnights_ms = local_days(pieces["time_ms"].to_numpy(), pieces["end_ms"].to_numpy(), zone)
+    return added_up(_parts(pieces, midnights_ms, pl.Series("day", days)))
+
+
+def quarter_sums(pieces: pl.DataFrame) -> pl.DataFrame:
+    """As `daily_sums`, but by `quarter_ms` and `trip`, from which the days of any zone can be added up."""
+    first, last = (pieces[name].to_numpy() // QUARTER_HOUR_MS for name in ("time_ms", "end_ms"))
+    edges_ms = np.unique(ranges(first, np.maximum(last - first, 0) + 1)) * QUARTER_HOUR_MS
+    parts = _parts(pieces, edges_ms, pl.Series("quarter_ms", edges_ms))
+    return parts.group_by(pl.exclude(_SUMS), maintain_order=True).sum()
+
+
+def _parts(pieces: pl.DataFrame, edges_ms: Column, periods: pl.Series) -> pl.DataFrame:
+    """The `tally` of pieces, with their keys, and the row of `periods` that belongs to each edge."""
+    used = pieces.select("end_ms", "p_motorway", "confidence", "evidence", "road_class", start_ms="time_ms")
     stretches = Stretches.of(len(pieces), **{column.name: column.to_numpy() for column in used})
     stretches = stretches.with_columns(length_m=pieces["length_m"].to_numpy())  # whose parts need 64 bits
-    days, midnights_ms = local_days(stretches.start_ms, stretches.end_ms, zone)
-    parts = tally(stretches, midnights_ms)
-    keys = pieces.select("vehicle", "road_class", "toll", "region")[parts.row].with_columns(
-        day=days[parts.interval]
+    parts = tally(stretches, edges_ms)
+    keys = pieces.select("vehicle", "trip", "road_class", "toll", "region")[parts.row]
+    return keys.with_columns(
+        periods.gather(parts.interval), distance_mm=parts.distance_mm, uncertain_mm=parts.uncertain_mm
     )
-    return added_up(keys.with_columns(distance_mm=parts.distance_mm, uncertain_mm=parts.uncertain_mm))
 
 
 def added_up(sums: pl.DataFrame) -> pl.DataFrame:
-    return sums.group_by(KEYS).agg(pl.col("distance_mm", "uncertain_mm").sum()).sort(KEYS)
+    return sums.group_by(KEYS).agg(pl.col(_SUMS).sum()).sort(KEYS)
 
 
 def mileage_rows(sums: pl.DataFrame, options: ResultOptions) -> pl.DataFrame:

@@ -2,7 +2,8 @@
 
 import hashlib
 from pathlib import Path
-from typing import Any
+from threading import Lock
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -31,6 +32,17 @@ class Regions:
         self._areas = shapely.STRtree(self._polygons)
         self._borders = shapely.STRtree(_chains(shapely.get_rings(self._polygons)))
         shapely.prepare(self._polygons)
+        self._asking = (
+            Lock()
+        )  # GEOS indexes a prepared polygon when it is first asked, with no lock of its own
+
+    @classmethod
+    def of_wkb(cls, polygons: list[tuple[str, bytes]]) -> Self:
+        return cls([name for name, _ in polygons], [shapely.from_wkb(wkb) for _, wkb in polygons])
+
+    def as_wkb(self) -> list[tuple[str, bytes]]:
+        """Each polygon with its name, from which `of_wkb` makes regions of the same digest."""
+        return list(zip(self._names, shapely.to_wkb(self._polygons), strict=True))
 
     @property
     def names(self) -> list[str]:
@@ -40,7 +52,8 @@ class Regions:
         """For each (lon, lat), the names of its regions in alphabetical order, or "" outside them all."""
         places = places + _NUDGE_DEGREES
         place, polygon = self._areas.query(shapely.points(places))
-        inside = shapely.contains_xy(self._polygons[polygon], places[place])
+        with self._asking:
+            inside = shapely.contains_xy(self._polygons[polygon], places[place])
         found = pl.DataFrame({"place": place[inside], "name": self._names.gather(polygon[inside])})
         named = found.group_by("place").agg(pl.col("name").unique().sort().str.join(OVERLAP))
         return pl.repeat("", len(places), eager=True).scatter(named["place"], named["name"])

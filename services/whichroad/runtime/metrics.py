@@ -76,6 +76,9 @@ DROPPED_CONNECTIONS = _metric(
 
 # The archive
 VEHICLES_TO_REPAIR = _metric(Gauge, "vehicles_to_repair", "Vehicles whose routes wait to be matched again")
+VEHICLES_TO_REVISE = _metric(
+    Gauge, "vehicles_to_revise", "Vehicles whose mileage and events wait to be derived again"
+)
 REPLAYED = _metric(Counter, "replayed_observations_total", "Stored observations sent to be matched again")
 
 # Models and map

@@ -9,7 +9,7 @@ import polars as pl
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from whichroad.archive import mileage, observations, reading, refusals
+from whichroad.archive import events, mileage, observations, reading, refusals
 from whichroad.archive.database import Database
 from whichroad.archive.selection import Selection
 from whichroad.archive.store import Archive
@@ -23,8 +23,17 @@ from whichroad.results.mileage import mileage_rows
 from whichroad.results.tables import fix_rows, stretch_rows
 from whichroad.roads import RoadMap
 from whichroad.runtime import clock
-from whichroad.web import rematch, tables
-from whichroad.web.queries import FixQuery, MileageQuery, Paged, Period, StretchQuery, TripQuery, VehicleQuery
+from whichroad.web import classes, rematch, tables
+from whichroad.web.queries import (
+    EventQuery,
+    FixQuery,
+    MileageQuery,
+    Paged,
+    Period,
+    StretchQuery,
+    TripQuery,
+    VehicleQuery,
+)
 from whichroad.web.responses import PRIVATE, Outflow, Resource, download, respond
 from whichroad.web.server import OPERATOR_ONLY
 from whichroad.web.tiles import MAX_LEVEL, road_tile
@@ -47,9 +56,11 @@ def routes(
     `copies_h` is how long Kafka keeps its own copies. `models` gives those that a recording should carry.
     """
     router = APIRouter(prefix="/api", tags=["archive"], dependencies=[OPERATOR_ONLY, Depends(_retry_later)])
-    _add_tables(router, archive.database)
+    _add_tables(router, archive)
+    _add_answers(router, archive)
     _add_map(router, archive, road_map)
     rematch.add_routes(router, archive.database)
+    classes.add_routes(router, archive.rulebook)
 
     @router.get("/recording")
     def recording(query: Annotated[Period, Query()]) -> Response:
@@ -81,12 +92,17 @@ async def _retry_later() -> AsyncIterator[None]:
         raise HTTPException(503, str(error), {"Retry-After": str(RETRY_AFTER_S)}) from error
 
 
-def _add_tables(router: APIRouter, database: Database) -> None:
+def _add_tables(router: APIRouter, archive: Archive) -> None:
+    database, rulebook = archive.database, archive.rulebook
+
     @router.get("/vehicles")
     def vehicles(request: Request, query: Annotated[VehicleQuery, Query()]) -> Response:
         """Each vehicle's latest position, road and scene. The period is when it was last heard."""
         frames = reading.vehicles(database, query.selection(), ignored_only=query.camera == "ignored")
-        return respond(request, query, Resource("vehicles", tables.vehicle_rows, _points), frames)
+        resource = Resource(
+            "vehicles", lambda its: tables.vehicle_rows(its, rulebook.for_rows(its).fleet), _points
+        )
+        return respond(request, query, resource, frames)
 
     @router.get("/trips")
     def trips(request: Request, query: Annotated[TripQuery, Query()]) -> Response:
@@ -98,7 +114,7 @@ def _add_tables(router: APIRouter, database: Database) -> None:
     @router.get("/stretches")
     def stretches(request: Request, query: Annotated[StretchQuery, Query()]) -> Response:
         """A row for each run along one road, as in stretches.csv."""
-        frames = reading.stretches(database, query.selection())
+        frames = reading.stretches(database, query.selection(), rulebook)
         if query.line == "runner_up":
             frames = (
                 runs.filter(pl.col("rival").bin.size() > 0).with_columns(line="rival") for runs in frames
@@ -118,9 +134,24 @@ def _add_tables(router: APIRouter, database: Database) -> None:
         frames = iter([refusals.counts(database, query.selection())])
         return respond(request, query, Resource("refusals", tables.refusal_rows, _no_shapes), frames)
 
+
+def _add_answers(router: APIRouter, archive: Archive) -> None:
+    database = archive.database
+
+    def catch_up(query: Paged) -> None:
+        if not query.cursor:  # the first page has done so for all
+            archive.answers.catch_up(query.selection())
+
+    @router.get("/events")
+    def found_events(request: Request, query: Annotated[EventQuery, Query()]) -> Response:
+        """The tolls, speeding, stops and other events that start in the period, as in events.csv."""
+        frames = events.read(database, query.selection(), query.filters())
+        catch_up(query)
+        return respond(request, query, Resource("events", events.public_rows, _points), frames)
+
     @router.get("/mileage")
     def mileage_by_day(request: Request, query: Annotated[MileageQuery, Query()]) -> Response:
-        """Distance by vehicle, day, road class and toll, as in mileage.csv."""
+        """Distance by vehicle, day, road class, toll and region, as in mileage.csv."""
         selection = query.selection()
         if (query.start and selection.from_ms % QUARTER_HOUR_MS) or (
             query.end and selection.to_ms % QUARTER_HOUR_MS
@@ -128,6 +159,7 @@ def _add_tables(router: APIRouter, database: Database) -> None:
             raise InputError(
                 "from, to: mileage is kept by quarter hour; give dates, or times such as 08:15:00"
             )
+        catch_up(query)
         frames, unused = mileage.by_day(database, selection, query.zone()), []
         if query.per == "period":
             frames, unused = map(mileage.over_all_days, frames), ["day"]
@@ -142,10 +174,17 @@ def _add_map(router: APIRouter, archive: Archive, road_map: RoadMap | None) -> N
 
     @router.get("/about")
     def about() -> dict[str, Any]:
-        """The map's id and bounds (south, west, north, east), and the retention in force."""
+        """The map's id and bounds (south, west, north, east), and the retention and rules in force."""
+        rules = archive.rulebook.for_rows()
         return {
             "map": road_map and {"id": road_map.id, "bounds": road_map.bounds},
             "retention": asdict(archive.retention),
+            "rules": {
+                "vehicle_class": rules.fleet.default.name.lower(),
+                "regions": rules.regions.names if rules.regions else [],
+                "speeding_tolerance_kmh": rules.tolerance_kmh,
+                "speeding_seconds": rules.least_speeding_s,
+            },
         }
 
     @router.get("/roads/{level}/{x}/{y}")
@@ -187,7 +226,7 @@ def _erasure_receipt(
     vehicle: str, deleted: dict[str, int], now_ms: int, copies_h: int | None
 ) -> dict[str, Any]:
     sentences = [
-        "Its trips, position and descriptors are deleted."
+        "Its trips, events, position and descriptors are deleted."
         if any(deleted.values())
         else "Nothing was stored under that name.",
         "A replay will not bring them back, but what the vehicle sends from now on is stored.",

@@ -7,17 +7,21 @@ from functools import lru_cache
 from typing import Annotated, Literal
 
 import msgspec
+import polars as pl
 from pydantic import BaseModel, ConfigDict, Field
 
 from whichroad.archive.selection import EARLIEST_MS, LATEST_MS, Cursor, Selection
 from whichroad.errors import InputError
 from whichroad.messages.times import DATE_ALONE, parse_time
 from whichroad.messages.zones import zone_named
+from whichroad.results.events import EventKind
 from whichroad.results.options import ResultOptions
+from whichroad.results.text import names_of
 
 DEFAULT_JSON_ROWS = 1000
 MAX_PAGE_ROWS = 100_000
 
+_KINDS = names_of(EventKind)
 _zone_named = lru_cache(64)(zone_named)
 Trip = Annotated[int | None, Field(ge=EARLIEST_MS, le=LATEST_MS, description="A trip's id.")]
 
@@ -84,6 +88,23 @@ class StretchQuery(FixQuery):
     line: Literal["route", "runner_up"] = Field(
         "route", description="`runner_up` gives only contested stretches, drawn as the route that lost."
     )
+
+
+class EventQuery(FixQuery):
+    kind: str = Field("", description=f"Any of {', '.join(_KINDS)}, with commas between. Default: all.")
+    min_confidence: float = Field(0, ge=0, le=1, description="Leaves out the events that are less sure.")
+    id: str = Field("", description="One event's id.")
+
+    def filters(self) -> list[pl.Expr]:
+        kinds = [word.strip() for word in self.kind.split(",") if word.strip()]
+        if unknown := [kind for kind in kinds if kind not in _KINDS]:
+            raise InputError(f"kind: {unknown[0][:40]!r} is none of {', '.join(_KINDS)}")
+        given = (
+            (kinds, pl.col("kind").is_in(kinds)),
+            (self.min_confidence, pl.col("confidence") >= self.min_confidence),
+            (self.id, pl.col("id") == self.id),
+        )
+        return [condition for value, condition in given if value]
 
 
 def encode_cursor(cursor: Cursor) -> str:

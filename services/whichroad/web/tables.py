@@ -4,6 +4,7 @@ import polars as pl
 
 from whichroad.messages.observations import SCENE_LABELS
 from whichroad.messages.routes import Camera, RoadClass, Status
+from whichroad.results.fleet import Fleet
 from whichroad.results.options import ResultOptions
 from whichroad.results.text import iso_time, label, names_of
 
@@ -16,7 +17,9 @@ def _lags(time_ms: str) -> pl.Expr:
     return pl.col("seen_ms") - pl.col(time_ms) > _LONGEST_LAG_MS
 
 
-def vehicle_rows(vehicles: pl.DataFrame) -> pl.DataFrame:
+def vehicle_rows(vehicles: pl.DataFrame, fleet: Fleet) -> pl.DataFrame:
+    classes = {vehicle: its.name.lower() for vehicle, its in fleet.classes.items()}
+    its_class = pl.col("vehicle").replace_strict(classes, default=pl.lit(fleet.default.name.lower()))
     return vehicles.select(
         "vehicle",
         iso_time(pl.col("time_ms")).alias("time"),
@@ -36,6 +39,7 @@ def vehicle_rows(vehicles: pl.DataFrame) -> pl.DataFrame:
         iso_time(pl.col("received_ms")).alias("received"),
         _lags("time_ms").fill_null(True).alias("no_gps"),
         _lags("scene_ms").fill_null(False).alias("camera_stopped"),
+        its_class.alias("class"),
     )
 
 

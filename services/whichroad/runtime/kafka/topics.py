@@ -10,6 +10,7 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from whichroad.errors import InputError
 from whichroad.messages.topics import (
     DEAD_LETTERS,
+    EVENTS,
     FRAMES,
     REFUSALS,
     REVOCATIONS,
@@ -26,6 +27,7 @@ ALL_TOPICS = (
     *TOPICS.values(),
     DEAD_LETTERS,
     REFUSALS,
+    EVENTS,
     REVOCATIONS,
     *(service.checkpoints for service in SERVICES),
 )
