@@ -90,7 +90,7 @@ class _Compiler(Compiler):
     library: type[JITCodeLibrary] = _Library
 
     def compile_extra(self, func: Any) -> Any:
-        self.state.library = self.library(self.state.targetctx.codegen(), func.__qualname__)  # type: ignore[no-untyped-call]
+        self.state.library = self.library(self.state.targetctx.codegen(), func.__qualname__)
         self.state.library.enable_object_caching()
         return super().compile_extra(func)  # type: ignore[no-untyped-call]
 
