@@ -15,6 +15,7 @@ NAMES = (
     "vision",
     "commands",
     "serving",
+    "archive",
     "fairness",
     "streams",
     "history",

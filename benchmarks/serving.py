@@ -1,29 +1,22 @@
-"""`serve` end to end, the archive at ten million stretches, and the page with 5,000 vehicles."""
+"""`serve` end to end, and the page with 5,000 vehicles."""
 
 import asyncio
 import shutil
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 from playwright.sync_api import sync_playwright
 
-from benchmarks import simulated
 from benchmarks.fleet import fleet
-from benchmarks.matchers import map_file, match
+from benchmarks.matchers import map_file
 from benchmarks.measure import print_table
 from libdescriptor import framing
 from tests.support.browser import FLAGS
 from tests.support.site import TOKEN, Site
-from whichroad.api import Matcher
-from whichroad.archive.store import DAY_MS, Archive
-from whichroad.messages.routes import Routes
-from whichroad.simulation.drives import START_MS
 
-CONNECTIONS, BATCH_ROWS, STORED_STRETCHES, DAYS = 50, 60, 10_000_000, 10
+CONNECTIONS, BATCH_ROWS = 50, 60
 
 
 def request(path: str, body: bytes = b"") -> bytes:
@@ -88,40 +81,6 @@ def page_frames_ms(site: Site) -> list[float]:
         return np.percentile(np.diff(page.evaluate("stamps")), [50, 95]).tolist()
 
 
-def fill_archive(path: Path) -> int:
-    """Each vehicle drives the same day, of about a thousand stretches. Returns their number."""
-    truth = simulated.Drives("porto", 7, 15, 10).truth.filter(pl.col("scenario") == "trip")
-    seconds = START_MS // 1000 + pl.int_range(pl.len()) * 10 + 3000 * pl.col("vehicle").rle_id()
-    day = match(Matcher(map_file("porto")), truth.with_columns(time=seconds, vehicle=pl.lit("-"))).routes
-    archive = Archive(path)
-    for number in range(-(-STORED_STRETCHES // len(day.stretches) // DAYS)):
-        archive.write(Routes.concat([_moved(day, f"vehicle-{number}", k) for k in range(DAYS)]))
-    archive.close()
-    return len(day.stretches)
-
-
-def _moved(day: Routes, vehicle: str, days: int) -> Routes:
-    def later(table, *names):
-        return table.with_columns(**{name: getattr(table, name) + days * DAY_MS for name in names})
-
-    spans = later(day.spans, "trip", "start_ms", "end_ms", "revision")
-    return replace(
-        Routes(points=day.points),
-        spans=spans.with_columns(vehicle=np.full(len(spans), vehicle, object)),
-        fixes=later(day.fixes, "time_ms"),
-        stretches=later(day.stretches, "start_ms", "end_ms"),
-    )
-
-
-def wall_ms(site: Site, paths: list[str]) -> float:
-    times = []
-    for path in paths:
-        start = time.perf_counter()
-        site.api.get(path).raise_for_status()
-        times.append(1000 * (time.perf_counter() - start))
-    return float(np.median(times))
-
-
 def main() -> None:
     road_map, rows = map_file("porto"), []
     for vehicles in (500, 5000):
@@ -141,19 +100,3 @@ def main() -> None:
             *frames_ms
         )
     )
-
-    with tempfile.TemporaryDirectory() as folder:
-        stretches = fill_archive(Path(folder, "data/archive.sqlite"))
-        with Site(Path(folder), road_map) as site:
-            days = [f"vehicle=vehicle-{7 * k}&from=2026-03-05&to=2026-03-05" for k in range(21)]
-            asked = {
-                f"a vehicle's day of {stretches:,} stretches, GeoJSON": [
-                    f"/api/stretches?format=geojson&{it}" for it in days
-                ],
-                "its fixes, CSV": [f"/api/fixes?format=csv&{it}" for it in days],
-                "its trips": [f"/api/trips?{it}" for it in days],
-                "the fleet's mileage for ten days, CSV": ["/api/mileage?format=csv"] * 3,
-            }
-            rows = [[name, wall_ms(site, paths)] for name, paths in asked.items()]
-            size_mb = (site.data / "archive.sqlite").stat().st_size / 2**20
-    print_table(f"SQLite with {STORED_STRETCHES:,} stretches in {size_mb:,.0f} MB", ["", "median, ms"], rows)

@@ -277,6 +277,8 @@ def test_events_are_filtered_and_paged(archive, api, routes):
     ]
     for query, is_wanted in cases:
         assert every != api.rows("events", **query) == list(filter(is_wanted, every)) != []
+        as_csv = pl.read_csv(api.ok("events", format="csv", **query).content, infer_schema=False)
+        assert as_csv["id"].to_list() == [it["id"] for it in filter(is_wanted, every)]
     rows, url = [], "/api/events?limit=7"
     while url:
         page = api.get(url).json()

@@ -10,13 +10,13 @@ from whichroad.archive.store import DAY_MS, Archive
 from whichroad.errors import Unavailable
 from whichroad.messages.routes import Status
 
-TABLES = ("vehicles", "trips", "stretches", "fixes", "mileage")
+TABLES = ("vehicles", "trips", "stretches", "fixes", "mileage", "events")
 
 
 def fill(archive, *vehicles):
     for vehicle in vehicles:
         archive.write(heard(vehicle, 0))
-        archive.write(revised(1, vehicle, (0, 6), [1, 2, 3]))
+        archive.write(revised(1, vehicle, (0, 6), [1, 2, 3], toll=True))
 
 
 @pytest.mark.parametrize("table", TABLES)

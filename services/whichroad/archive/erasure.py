@@ -27,6 +27,7 @@ _UNCOUNTED = (
     schema.merged_days,
     schema.mileage_bundles,
     schema.event_bundles,
+    schema.event_csv_bundles,
 )
 _table = schema.erasures
 _UPSERT = upsert(_table, lambda _, new: {"erased_ms": new.erased_ms, "marker_ms": new.marker_ms})

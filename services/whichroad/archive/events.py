@@ -1,7 +1,7 @@
 """Keeping the stored events in step with the episodes, and reading them."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
 from sqlalchemy import CTE, Connection, Select, func, select
@@ -15,13 +15,22 @@ from whichroad.messages.times import DAY_MS
 from whichroad.results.events import EPISODE, event_rows, join_episodes
 from whichroad.results.events.merging import LONGEST_PAUSE_MS
 from whichroad.results.rules import Rules
+from whichroad.results.tables import csv_lines, write_csv
 
 _MINUTE_MS = 60_000  # an id depends on the other events of its minute
-_VEHICLES_PER_CHUNK = 100
+_VEHICLES_PER_CHUNK = 25
 
 _PUBLIC = event_rows(EPISODE.to_frame()).schema
 _STORED = pl.Schema([*_PUBLIC.items(), ("start_ms", pl.Int64()), ("end_ms", pl.Int64())])
 _BUNDLES = Bundles(schema.event_bundles, _STORED, "start_ms", DAY_MS, order=["start_ms"], has_blanks=True)
+_SELECTED_BY = [(name, _STORED[name]) for name in ("vehicle", "start_ms", "trip", "kind", "confidence")]
+_CSV = Bundles(
+    schema.event_csv_bundles,
+    pl.Schema([*_SELECTED_BY, ("csv", pl.String())]),
+    "start_ms",
+    DAY_MS,
+    order=["start_ms"],
+)
 _DELETE = delete_keys(schema.events)
 _VEHICLE = pl.col("vehicle").cast(pl.Binary)
 
@@ -39,22 +48,34 @@ def revise(connection: Connection, changed: Sequence[Range], rules: Rules, annou
     if not (vehicles := set(pl.concat([come, gone]).select(_VEHICLE).to_series())):
         return
     zones = [zone for zone in zones if zone[0] in vehicles]
-    _BUNDLES.replace(connection, zones, events.filter(within(events, "start_ms", zones)))
+    events = events.filter(within(events, "start_ms", zones))
+    _BUNDLES.replace(connection, zones, events)
+    _CSV.replace(connection, zones, events.with_columns(csv=csv_lines(public_rows(events))))
     _DELETE.execute(connection, gone.select(_VEHICLE, "start_ms", "id").rows())
     insert_frame(connection, schema.events, come)
     if announces:
         outbox.add(connection, _changes(come, gone))
 
 
-def read(database: Database, selection: Selection, wanted: Sequence[pl.Expr] = ()) -> Iterator[pl.DataFrame]:
-    """The events that start in the selection's times. `public_rows` leaves the columns of events.csv."""
+def read(
+    database: Database, selection: Selection, wanted: Sequence[pl.Expr] = (), as_csv: bool = False
+) -> Iterator[pl.DataFrame]:
+    """The events that start in the selection's times, for `public_rows`, or else for `write_lines`.
+
+    In the second case the conditions may name only `kind` and `confidence`.
+    """
     if selection.trip is not None:
         wanted = [*wanted, pl.col("trip") == selection.trip]
     for vehicles in vehicle_groups(database, selection, _VEHICLES_PER_CHUNK):
         with database.reading() as connection:
-            events = _BUNDLES.read(connection, selection.ranges(vehicles))
+            events = (_CSV if as_csv else _BUNDLES).read(connection, selection.ranges(vehicles))
         events = selection.in_time(events, "start_ms").filter(True, *wanted)
         yield selection.from_cursor(events.with_columns(key_ms="start_ms"))
+
+
+def write_lines(events: pl.DataFrame, file: IO[bytes]) -> None:
+    write_csv(_PUBLIC.to_frame(), file)  # the header, if it is the file's start
+    file.write(events["csv"].str.join("").cast(pl.Binary).item())
 
 
 def public_rows(events: pl.DataFrame) -> pl.DataFrame:

@@ -11,10 +11,10 @@ from sqlalchemy import BigInteger, ColumnElement, Connection, case, delete, inse
 from whichroad.archive import schema
 from whichroad.archive.bulk import Bulk, Range, delete_keys, upsert
 from whichroad.archive.selection import EARLIEST_MS, LATEST_MS, Selection
-from whichroad.messages.times import HOUR_MS, QUARTER_HOUR_MS
+from whichroad.messages.times import DAY_MS, QUARTER_HOUR_MS
 
 _table = schema.outdated
-_NEAR_MS = HOUR_MS  # ranges that are closer are derived as one
+_NEAR_MS = 3 * DAY_MS  # ranges that are closer become one: a further step costs more than the driving between
 _ADD = upsert(_table, lambda old, new: {"to_ms": case((new.to_ms > old.to_ms, new.to_ms), else_=old.to_ms)})
 _FIND = Bulk(
     [_table.c.vehicle], lambda given, _: select(_table).join(given, given.c.vehicle == _table.c.vehicle)

@@ -189,9 +189,10 @@ def _bundles(name: str) -> Table:
 
 episode_bundles = _bundles("episode_bundles")
 merged_days = _bundles("merged_days")
-# Copies of `mileage` and `events` for the API, which reads them ten times as fast as it would those.
+# Copies of `mileage` and `events` for the API, which reads a vehicle's day at a time.
 mileage_bundles = _bundles("mileage_bundles")
 event_bundles = _bundles("event_bundles")
+event_csv_bundles = _bundles("event_csv_bundles")  # since writing CSV takes longer than reading it
 
 # Records for the topic `events`, until Kafka has them.
 outbox = Table(

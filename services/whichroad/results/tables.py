@@ -1,7 +1,10 @@
 """The columns of fixes.csv and stretches.csv."""
 
+from io import BytesIO
+from itertools import pairwise
 from typing import IO
 
+import numpy as np
 import polars as pl
 
 from whichroad.messages.observations import SCENE_LABELS
@@ -56,6 +59,15 @@ def stretch_rows(runs: pl.DataFrame) -> pl.DataFrame:
         label(pl.col("limit_source"), ["", *names_of(LimitSource)[1:]]).alias("limit_source"),
         "region",
     )
+
+
+def csv_lines(rows: pl.DataFrame) -> pl.Series:
+    """What `write_csv` writes for each row."""
+    write_csv(rows, file := BytesIO())
+    characters = np.frombuffer(text := file.getvalue(), np.uint8)
+    is_quoted = np.logical_xor.accumulate(characters == ord('"'))
+    ends = np.flatnonzero((characters == ord("\n")) & ~is_quoted) + 1
+    return pl.Series([text[start:end].decode() for start, end in pairwise(ends.tolist())], dtype=pl.String)
 
 
 def write_csv(rows: pl.DataFrame, file: IO[bytes]) -> None:

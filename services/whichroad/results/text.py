@@ -57,7 +57,8 @@ def label(codes: pl.Expr, labels: Iterable[str]) -> pl.Expr:
 
 def write_rows(rows: pl.DataFrame, file: IO[bytes]) -> None:
     """Append rows as CSV, under a header if they are the file's first."""
-    file.write(rows.write_csv(include_header=not file.tell(), float_scientific=False).encode())
+    rows.write_csv(text := io.BytesIO(), include_header=not file.tell(), float_scientific=False)
+    file.write(text.getbuffer())
 
 
 def opened_text(file: io.BufferedReader, encoding: str | None = None) -> io.TextIOWrapper:

@@ -145,9 +145,11 @@ def _add_answers(router: APIRouter, archive: Archive) -> None:
     @router.get("/events")
     def found_events(request: Request, query: Annotated[EventQuery, Query()]) -> Response:
         """The tolls, speeding, stops and other events that start in the period, as in events.csv."""
-        frames = events.read(database, query.selection(), query.filters())
+        as_csv = query.format == "csv" and not query.id
+        frames = events.read(database, query.selection(), query.filters(), as_csv)
         catch_up(query)
-        return respond(request, query, Resource("events", events.public_rows, _points), frames)
+        resource = Resource("events", events.public_rows, _points, events.write_lines if as_csv else None)
+        return respond(request, query, resource, frames)
 
     @router.get("/mileage")
     def mileage_by_day(request: Request, query: Annotated[MileageQuery, Query()]) -> Response:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from io import BytesIO
 from itertools import chain
+from typing import IO
 
 import msgspec
 import polars as pl
@@ -24,6 +25,7 @@ class Resource:
     name: str
     rows: Callable[[pl.DataFrame], pl.DataFrame]  # a reader's frame as the public columns
     features: Callable[[pl.DataFrame, pl.DataFrame], pl.Series]  # of those rows and that frame
+    write_csv: Callable[[pl.DataFrame, IO[bytes]], None] | None = None  # of frames that hold it ready
 
 
 class Outflow(BytesIO):
@@ -98,7 +100,10 @@ def _count_at(rows: pl.DataFrame, cursor: Cursor) -> int:
 def _csv(resource: Resource, frames: Iterable[pl.DataFrame]) -> Iterator[bytes]:
     file = Outflow()
     for frame in frames:
-        write_csv(resource.rows(frame), file)
+        if resource.write_csv:
+            resource.write_csv(frame, file)
+        else:
+            write_csv(resource.rows(frame), file)
         yield file.take()
 
 

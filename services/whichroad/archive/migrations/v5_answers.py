@@ -80,7 +80,7 @@ def _add_answers() -> None:
         *_keys(vehicle=LargeBinary, quarter_ms=BigInteger, trip=BigInteger),
         *_required(points=Text),
     )
-    for name in ("episode_bundles", "merged_days", "mileage_bundles", "event_bundles"):
+    for name in ("episode_bundles", "merged_days", "mileage_bundles", "event_bundles", "event_csv_bundles"):
         op.create_table(
             name,
             *_keys(vehicle=LargeBinary, period_ms=BigInteger),
