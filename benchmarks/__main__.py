@@ -14,6 +14,7 @@ NAMES = (
     "models",
     "vision",
     "commands",
+    "video",
     "serving",
     "archive",
     "fairness",

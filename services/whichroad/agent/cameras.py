@@ -10,11 +10,9 @@ from threading import Event, Thread
 from typing import Protocol
 
 import cv2
-import numpy as np
 
 from libdescriptor.errors import DescriptorError
-from libdescriptor.frames import shrink
-from whichroad.ingest.footage.video import Video, silence_opencv
+from whichroad.ingest.footage.video import Video, frame_of, silence_opencv
 
 RECONNECT_S = 2.0
 _STREAM_TIMEOUT_MS = 5000
@@ -121,4 +119,4 @@ def _frame(capture: cv2.VideoCapture) -> bytes:
     found, pixels = capture.retrieve()
     if not found:
         raise DescriptorError("a frame could not be decoded")
-    return shrink(np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels), np.uint8))
+    return frame_of(pixels)

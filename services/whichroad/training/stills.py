@@ -7,7 +7,7 @@ from pathlib import Path
 
 from whichroad.errors import InputError
 from whichroad.ingest.footage.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_under
-from whichroad.ingest.footage.video import Video
+from whichroad.ingest.footage.key_frames import SampledVideo
 from whichroad.training.dataset import Example
 from whichroad.training.progress import Progress
 
@@ -40,9 +40,9 @@ def stills_of(given: Sequence[Path], interval_s: float, progress: Progress) -> I
 def _frames(path: Path, interval_s: float, progress: Progress) -> Iterator[tuple[str, bytes | None]]:
     """Named as a browser would seek to them, such as `clip.mp4#t=12`."""
     try:
-        with Video(path) as video:
+        with SampledVideo(path, 1000 * interval_s) as video:
             offset_s = None
-            for offset_s, frame in video.sample(interval_s):
+            for offset_s, frame in video.sample():
                 progress.advance("reading video", round(offset_s), round(video.duration_s))
                 yield f"{path}#t={round(offset_s, 3):.10g}", frame
         if offset_s is None:

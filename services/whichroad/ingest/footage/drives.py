@@ -9,6 +9,7 @@ import polars as pl
 
 from whichroad.ingest.footage.clips import Clip, Span, open_clip, place_clips
 from whichroad.ingest.footage.embedded import Embedded, has_exiftool, read_embedded
+from whichroad.ingest.footage.key_frames import SampledVideo
 from whichroad.ingest.footage.photos import read_photos
 from whichroad.ingest.tracks.fixes import HAS_FIX, SCHEMA, as_fixes
 from whichroad.ingest.tracks.inputs import Drive, stem_of
@@ -95,6 +96,9 @@ def _frames_of(clip: Clip, interval_s: float) -> pl.DataFrame:
     """`interval_s` is in the drive's time, which in a time-lapse runs faster than the video's."""
     step_ms = 1000 * interval_s if clip.pace == 1 else max(1000 * interval_s / clip.pace, clip.frame_ms)
     offsets_ms = np.arange(0, max(1, clip.video_ms - _TAIL_MS), step_ms)
+    if clip.pace == 1:
+        with SampledVideo(clip.path, step_ms) as video:
+            offsets_ms = video.on_key_frames(offsets_ms)
     times_ms, offsets_ms = np.rint([clip.start_ms + clip.pace * offsets_ms, offsets_ms]).astype(np.int64)
     return pl.select(time_ms=times_ms, media=pl.lit(os.fsencode(clip.path)), offset_ms=offsets_ms)
 

@@ -1,8 +1,6 @@
 """Frames of a video file, taken by time. This runs in vehicles too, so it imports little."""
 
 import os
-from collections.abc import Iterator
-from itertools import count
 from pathlib import Path
 from typing import Self
 
@@ -21,6 +19,27 @@ def silence_opencv() -> None:
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
+def open_capture(path: Path, *settings: int) -> cv2.VideoCapture:
+    if not path.is_file():
+        raise InputError(f"{path}: no such video file")
+    silence_opencv()
+    # An absolute path cannot be taken for one of FFmpeg's protocols.
+    capture: cv2.VideoCapture = cv2.VideoCapture(os.fsencode(path.absolute()), cv2.CAP_FFMPEG, settings)  # type: ignore[call-overload]
+    if not capture.isOpened():
+        raise InputError(f"{path}: the video is corrupt or in a format that FFmpeg cannot read")
+    return capture
+
+
+def is_whole_picture(capture: cv2.VideoCapture) -> bool:
+    """Whether its latest frame was coded without reference to others."""
+    return capture.get(cv2.CAP_PROP_FRAME_TYPE) == ord("I")
+
+
+def frame_of(bgr: cv2.typing.MatLike) -> bytes:
+    """It overwrites the pixels."""
+    return shrink(np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB, dst=bgr), np.uint8))
+
+
 class Video:
     """Frames come out upright and shrunk. Those in between are decoded but never converted."""
 
@@ -33,6 +52,7 @@ class Video:
         if width * height > MAX_IMAGE_PIXELS or min(width, height) < MIN_IMAGE_SIDE:
             limit = f"{MIN_IMAGE_SIDE} pixels a side to {MAX_IMAGE_PIXELS // 10**6} megapixels"
             raise InputError(f"{path}: the video is {width}x{height}; scale it to within {limit}")
+        self.turn_deg = round(self._capture.get(cv2.CAP_PROP_ORIENTATION_META)) % 360
         rate = self._capture.get(cv2.CAP_PROP_FPS)
         self.frame_s = 1 / rate if rate > 0 else 0.04
         # A clip that was cut off may claim more than it holds, or nothing.
@@ -58,13 +78,9 @@ class Video:
                 return self._frame() if offset_s < self._position_s + self.frame_s else None
         return self._frame() if self._position_s < offset_s + max(1.0, self.frame_s) else None
 
-    def sample(self, interval_s: float) -> Iterator[tuple[float, bytes]]:
-        """Each frame with its time from the start."""
-        for step in count():
-            if frame := self.frame_at(step * interval_s):
-                yield step * interval_s, frame
-            elif self._has_ended:
-                return
+    def is_at_key_frame(self) -> bool:
+        """Of the frame that was last asked for."""
+        return is_whole_picture(self._capture)
 
     def measure_s(self) -> float:
         """The length of what is readable, found by decoding it."""
@@ -73,13 +89,7 @@ class Video:
         return max(0.0, self._position_s + self.frame_s)
 
     def _open(self) -> None:
-        if not self._path.is_file():
-            raise InputError(f"{self._path}: no such video file")
-        silence_opencv()
-        # An absolute path cannot be taken for one of FFmpeg's protocols.
-        self._capture = cv2.VideoCapture(os.fsencode(self._path.absolute()), cv2.CAP_FFMPEG)  # type: ignore[call-overload]
-        if not self._capture.isOpened():
-            raise InputError(f"{self._path}: the video is corrupt or in a format that FFmpeg cannot read")
+        self._capture = open_capture(self._path)
         self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
         self._position_s, self._asked_s, self._has_ended = -np.inf, -np.inf, False
 
@@ -92,4 +102,4 @@ class Video:
 
     def _frame(self) -> bytes | None:
         found, pixels = self._capture.retrieve()
-        return shrink(np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), np.uint8)) if found else None
+        return frame_of(pixels) if found else None

@@ -32,10 +32,10 @@ def read_tracks(
     reconciler can give it a status. All else is counted in `problems`. Any InputError comes before the
     first batch. `progress` hears of the phases "reading", in bytes, and then "rows".
     """
-    problems = problems or Problems()
-    collector = Collector(options or ReadOptions(), problems, progress)
+    options, problems = options or ReadOptions(), problems or Problems()
+    collector = Collector(options, problems, progress)
     done = 0
-    with closing(FrameLoader(problems)) as frames:
+    with closing(FrameLoader(problems, options.frame_interval_s)) as frames:
         for rows, following in pairwise(chain(collector.in_order(paths), [None])):
             assert rows is not None
             next_vehicle = pl.col("vehicle").shift(

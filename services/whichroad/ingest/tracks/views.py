@@ -9,15 +9,15 @@ from whichroad.errors import InputError
 from whichroad.ingest.tracks.problems import Problems
 
 if TYPE_CHECKING:
-    from whichroad.ingest.footage.video import Video
+    from whichroad.ingest.footage.key_frames import SampledVideo
 
 
 class FrameLoader:
     """Imports OpenCV only when the first frame is wanted. A frame that cannot be had is counted."""
 
-    def __init__(self, problems: Problems) -> None:
-        self._problems = problems
-        self._video: Video | None = None
+    def __init__(self, problems: Problems, interval_s: float) -> None:
+        self._problems, self._step_ms = problems, 1000 * interval_s
+        self._video: SampledVideo | None = None
         self._video_path: Path | None = None
 
     def load(self, media: bytes, offset_ms: int | None) -> bytes | None:
@@ -39,13 +39,13 @@ class FrameLoader:
             return None
 
     def _video_frame(self, path: Path, offset_s: float) -> bytes | None:
-        from whichroad.ingest.footage.video import Video
+        from whichroad.ingest.footage.key_frames import SampledVideo
 
         if path != self._video_path:
             self.close()
             self._video_path = path
             try:
-                self._video = Video(path)
+                self._video = SampledVideo(path, self._step_ms)
             except InputError:
                 self._video = None
         frame = self._video.frame_at(offset_s) if self._video else None
