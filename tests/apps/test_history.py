@@ -7,6 +7,7 @@ import shutil
 import sqlite3
 import subprocess
 from contextlib import closing, suppress
+from functools import partial
 from types import SimpleNamespace
 
 import httpx
@@ -19,7 +20,7 @@ from tests.support.fleet import PHOTOS, read_csv, run, write_csv
 from tests.support.postgres import postgres_programs
 from tests.support.processes import ROOT, free_port, output_of, wait_until
 from tests.support.services import WHICHROAD
-from tests.support.site import TOKEN, Operator, Site
+from tests.support.site import TOKEN, Operator, Site, epoch_s
 from tests.support.weeks import (
     as_body,
     assert_same_tables,
@@ -32,7 +33,8 @@ from tests.support.weeks import (
 from whichroad.errors import InputError
 from whichroad.messages import topics
 from whichroad.messages.observations import Kind, Observations, View
-from whichroad.messages.times import DAY_MS
+from whichroad.messages.times import DAY_MS, ROLLOVER_MS
+from whichroad.runtime.clock import now_ms
 from whichroad.runtime.kafka.loop import run_once
 
 
@@ -268,6 +270,19 @@ def test_send_says_what_no_route_can_use_and_its_files_make_one_trip(town, tmp_p
         ]
         command(site, "send", files[1])
         assert_settles_as(site.api, expected)
+
+
+def test_a_file_of_1024_weeks_ago_keeps_its_dates_and_a_phone_that_is_that_slow_is_mended(site, tmp_path):
+    now_s = now_ms() // 1000
+    then_s = now_s - ROLLOVER_MS // 1000
+    (track := tmp_path / "old.csv").write_text(f"time,lat,lon\n{then_s},45,7\n")
+    command(site, "send", track, "--vehicle", "sent")
+    site.api.post("/api/history", params={"name": "posted.csv"}, content=track.read_bytes())
+    site.api.get("/osmand", params={"id": "phone", "timestamp": then_s, "lat": 45, "lon": 7})
+    for vehicle, time_s in {"sent": then_s, "posted": then_s, "phone": now_s}.items():
+        [fix] = wait_until(partial(site.api.rows, "fixes", vehicle=vehicle), "its fix")
+        assert epoch_s(fix) == time_s
+        site.api.delete(f"/api/vehicles/{vehicle}").raise_for_status()
 
 
 def test_footage_sent_through_a_gateway_gives_the_routes_of_match(site, fleet):

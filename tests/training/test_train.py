@@ -65,7 +65,9 @@ def test_no_drive_falls_on_both_sides(labelled):
 
 
 def test_a_table_of_labels_may_give_several(tmp_path):
-    (tmp_path / "labels.csv").write_text("Path;Label;also\na.jpg;Toll booth;highway\nb.jpg;toll-booth;\n")
+    (tmp_path / "labels.csv").write_text(
+        "Path;Label;also\na.jpg;Toll booth;highway\nb.jpg;\uff54oll-booth.;\n", "utf-8"
+    )
     assert [it.labels for it in read_examples(tmp_path / "labels.csv")] == [
         ("Toll booth", "highway"),
         ("Toll booth",),

@@ -22,7 +22,7 @@ from whichroad.messages.source_records import SourceRecord
 from whichroad.messages.stage import Reject, Step
 from whichroad.messages.topics import input_of, source_name
 from whichroad.runtime.breaker import Breaker
-from whichroad.runtime.clock import now_ms
+from whichroad.runtime.clock import now_ms, with_rollover_mended
 from whichroad.runtime.health import serve_health
 from whichroad.runtime.kafka import clients
 from whichroad.runtime.kafka.cluster import Cluster
@@ -109,7 +109,8 @@ class Decoder:
                 self._warn(reason, detail)
         fixes.sort(key=itemgetter(0))  # a vehicle's records may lie in several of their partitions
         columns = dict(zip((*phones.Fix._fields, "vehicle"), zip(*fixes, strict=True), strict=False))
-        return Decoded(Observations.of(len(fixes), received_ms=received_ms, **columns), rejects, senders)
+        rows = Observations.of(len(fixes), received_ms=received_ms, **columns)
+        return Decoded(with_rollover_mended(rows), rejects, senders)
 
     def _judge(self, record: SourceRecord, received_ms: int) -> tuple[str, phones.Fix | None, str, str]:
         """The vehicle, and its fix or the reason and detail of why it has none."""

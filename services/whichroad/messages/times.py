@@ -43,7 +43,7 @@ def iso_second(time_ms: int) -> str:
 def is_rolled_over(time_ms: Any, latest_ms: Any) -> Any:
     """Whether a receiver's week counter ran over: 1,024 weeks on, the time is within a day of `latest_ms`.
 
-    That is the latest time that the same vehicle has sent, and never the wall clock, which would mend old
-    files. Plain arithmetic, so that it takes numbers, arrays or polars expressions, and numba compiles it.
+    That is the latest time that the same vehicle has sent. The wall clock would mend old files, so it is only
+    for live senders. Plain arithmetic, so that it takes numbers, arrays or polars expressions, and compiles.
     """
     return abs(time_ms + ROLLOVER_MS - latest_ms) < DAY_MS

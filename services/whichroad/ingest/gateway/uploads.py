@@ -14,6 +14,7 @@ from urllib.parse import parse_qsl
 import msgspec
 import numpy as np
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi.responses import JSONResponse
 
 from libdescriptor import framing
 from libdescriptor.errors import DescriptorError
@@ -28,7 +29,7 @@ from whichroad.ingest.tracks.options import SpeedUnit
 from whichroad.messages import wire
 from whichroad.messages.observations import END_OF_INPUT, Kind, Observations, View, check_vehicle
 from whichroad.runtime import metrics
-from whichroad.runtime.clock import now_ms
+from whichroad.runtime.clock import now_ms, with_rollover_mended
 from whichroad.web.server import authorise
 from whichroad.web.tokens import Holder, Role
 
@@ -111,7 +112,7 @@ class Uploads:
         holder = authorise(request, *_WRITERS)
         rows = _sent_rows(await read_body(request, MAX_BATCH_BYTES))
         rows.vehicle[:] = _vehicle(request, holder, rows.vehicle[0])
-        return await self._store(request, "observations", self.intake, rows, [])
+        return JSONResponse(await self.keep(request, "observations", self.intake, rows, []))
 
     async def frame(
         self,
@@ -228,7 +229,8 @@ class Uploads:
         unusable: list[str],
         **echo: Any,
     ) -> Response:
-        answer = await self.keep(request, protocol, intake, rows, unusable) | echo
+        """What a live sender sent."""
+        answer = await self.keep(request, protocol, intake, with_rollover_mended(rows), unusable) | echo
         return Response(msgspec.json.encode(answer), media_type="application/json")
 
     async def keep(

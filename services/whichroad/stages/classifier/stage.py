@@ -1,6 +1,7 @@
 """The classifier stage."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -41,7 +42,7 @@ class SceneClassifier:
 
 def plain_name(label: str) -> str:
     """One spelling for "Toll booth", "toll-booth" and "toll_booth"."""
-    return re.sub(r"[\s_-]+", "_", label.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", label).casefold().strip().strip(".\0"))
 
 
 def scene_scores(log_probabilities: Scores, classes: Sequence[str]) -> NDArray[np.int16]:

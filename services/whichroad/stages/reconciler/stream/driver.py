@@ -69,9 +69,7 @@ def _handle(terrain: Terrain, work: Workspace, event: Event, answer: Answer) -> 
     if event.model:
         vehicle.model = event.model
     latest_ms = window.samples[window.count - 1].time_ms if window.count else NEVER
-    if sample.time_ms and (
-        is_rolled_over(sample.time_ms, latest_ms) or is_rolled_over(sample.time_ms, event.received_ms)
-    ):
+    if sample.time_ms and is_rolled_over(sample.time_ms, latest_ms):
         sample.time_ms += ROLLOVER_MS
         answer.rolled_over = True
 
