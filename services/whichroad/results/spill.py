@@ -1,7 +1,7 @@
 """Sorting more rows than fit in memory by vehicle and time."""
 
-import io
 import tempfile
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,7 +59,7 @@ class Spill:
     def _write_run(self) -> None:
         self._file = self._file or tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
         for rows in self._take_unsorted().iter_slices(max(1, self._run_rows // BLOCKS_PER_RUN)):
-            data = rows.write_ipc(None, compression="lz4").getvalue()
+            data = rows.write_ipc_stream(None, compression="lz4").getvalue()
             first = rows["vehicle"][0], rows["time_ms"][0]
             self._blocks.append(_Block(first, len(self._blocks), self._file.tell(), len(data)))
             self._file.write(data)
@@ -77,7 +77,7 @@ class Spill:
         while self._file and self._blocks and (cut is None or self._blocks[-1].first < cut):
             block = self._blocks.pop()
             self._file.seek(block.offset)
-            self._loaded.append((block.serial, pl.read_ipc(io.BytesIO(self._file.read(block.size)))))
+            self._loaded.append((block.serial, pl.read_ipc_stream(self._file.read(block.size))))
         loaded, self._loaded = sorted(self._loaded, key=lambda entry: entry[0]), []
         taken = []
         for serial, rows in loaded:
@@ -108,6 +108,5 @@ def _sorted(frames: list[pl.DataFrame]) -> pl.DataFrame:
 
 
 def _count_before(rows: pl.DataFrame, cut: Key) -> int:
-    vehicle, time_ms = cut
-    low, high = (rows["vehicle"].search_sorted(vehicle, side) for side in ("left", "right"))
-    return low + rows["time_ms"][low:high].search_sorted(time_ms, "left")
+    """Python's search, since each of polars' costs a query's start."""
+    return bisect_left(range(len(rows)), cut, key=rows[list(ORDER)].row)

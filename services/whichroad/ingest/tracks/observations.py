@@ -13,6 +13,7 @@ from whichroad.ingest.tracks.options import ReadOptions
 from whichroad.ingest.tracks.problems import Problems
 from whichroad.ingest.tracks.views import FrameLoader
 from whichroad.messages.observations import END_OF_INPUT, Kind, Observations, View
+from whichroad.messages.table import Column
 
 BATCH_ROWS = 8192
 BATCH_FRAMES = 256
@@ -51,7 +52,7 @@ def read_tracks(
 
 def _batches(rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
     for part in rows.iter_slices(BATCH_ROWS):
-        cuts = part["media"].is_not_null().arg_true().to_list()[BATCH_FRAMES::BATCH_FRAMES]
+        cuts = _given(part["media"])[BATCH_FRAMES::BATCH_FRAMES].tolist()
         yield from (part[start:end] for start, end in pairwise([0, *cuts, len(part)]))
 
 
@@ -59,16 +60,19 @@ def _observations(rows: pl.DataFrame, frames: FrameLoader) -> Observations:
     runs = rows["vehicle"].rle().struct.unnest()
     vehicle = np.repeat(runs["value"].to_numpy(), runs["len"].to_numpy())
     batch = Observations.of(len(rows), vehicle=vehicle, **{name: rows[name].to_numpy() for name in _NUMBERS})
-    described = rows["descriptor"].is_not_null()
-    if len(coded := described.arg_true().to_numpy()):
+    if len(coded := _given(rows["descriptor"])):
         batch.view[coded] = View.DESCRIPTOR
         batch.payload[coded] = rows["descriptor"].drop_nulls().to_numpy()
         batch.codebook[coded] = rows["codebook"].drop_nulls().to_numpy()
-    pictured = rows.with_row_index().filter(rows["media"].is_not_null() & ~described)
-    for index, media, offset_ms in pictured.select("index", "media", "offset_ms").iter_rows():
-        if frame := frames.load(media, offset_ms):
+    for index in np.setdiff1d(_given(rows["media"]), coded).tolist():
+        if frame := frames.load(rows["media"][index], rows["offset_ms"][index]):
             batch.view[index], batch.payload[index] = View.FRAME, frame
     return batch
+
+
+def _given(cells: pl.Series) -> Column:
+    """The rows that are not null. Most tracks have none, which polars knows without a query."""
+    return np.arange(0) if cells.null_count() == len(cells) else cells.is_not_null().arg_true().to_numpy()
 
 
 def _with_ends(batch: Observations, rows: pl.DataFrame) -> Observations:
