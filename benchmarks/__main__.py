@@ -10,6 +10,7 @@ NAMES = (
     "speed",
     "cameras",
     "hard_cases",
+    "events",
     "scaling",
     "models",
     "vision",

@@ -14,7 +14,7 @@ from whichroad.simulation.drives import Conditions
 from whichroad.simulation.files import write_files
 
 PHOTOS = sorted((Path(__file__).parents[1] / "libdescriptor/reference").glob("*.png"))
-RESULTS = ("fixes.csv", "stretches.csv", "mileage.csv", "routes.geojson")
+RESULTS = ("fixes.csv", "stretches.csv", "mileage.csv", "events.csv", "routes.geojson")
 
 
 def run(*arguments, **options):

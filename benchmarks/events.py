@@ -1,0 +1,189 @@
+"""Wrong toll points and false speeding on the judge's drives in corridors, and what events cost."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from scipy.spatial import cKDTree
+
+import whichroad
+from benchmarks import simulated
+from benchmarks.judge.answers import Roads
+from benchmarks.judge.network import KMH
+from benchmarks.judge.simulate import EPOCH
+from benchmarks.matchers import PEERS, ask_peer, map_file, match
+from benchmarks.measure import kept, print_table
+from benchmarks.photos import Album
+from whichroad.api import Match, Matcher
+from whichroad.messages.routes import Fixes, LimitSource, Points, Routes, Spans, Status, Stretches
+from whichroad.models.files import open_model
+
+SEEDS = (7, 8, 9)
+SURE = 0.99
+HURRY = 1.25  # the judge's drivers keep the limits, so their clocks are sped up to give true speeding
+
+
+@dataclass
+class Judge:
+    city: str
+    seed: int
+    roads: Roads
+
+    @cached_property
+    def truth(self) -> dict[str, pl.DataFrame]:
+        """At 1 Hz, by vehicle."""
+        rows = simulated.Drives(self.city, self.seed, 5, 1).truth.filter(pl.col("scenario") != "trip")
+        limits = {way_id: self.roads.ways[way_id].limit_kmh for way_id in rows["way_id"].unique()}
+        rows = rows.with_columns(limit_kmh=pl.col("way_id").replace_strict(limits).replace(0, None))
+        return {vehicle: own for (vehicle,), own in rows.group_by("vehicle")}
+
+    @cached_property
+    def gantries(self) -> dict[int, int]:
+        return self.roads.gantries(pl.concat(self.truth.values()).filter(corridor=1)["way_id"].unique())
+
+    @cached_property
+    def map_file(self) -> Path:
+        if not (path := kept(f"{self.city}-{self.seed}-gantries.osm.pbf")).exists():
+            self.roads.write_with(self.gantries, path)
+        return path
+
+    @cached_property
+    def passages(self) -> dict[tuple[str, int], int]:
+        """The time at which each vehicle passed each gantry."""
+        return {
+            (vehicle, way_id): own["time"][row]
+            for vehicle, own in self.truth.items()
+            for way_id, row in self.roads.passed(
+                self.gantries, own["way_id"].to_numpy(), self.plane(own, "true_")
+            ).items()
+        }
+
+    def plane(self, rows: pl.DataFrame, prefix: str = "") -> np.ndarray:
+        return rows.select(f"{prefix}lon", f"{prefix}lat").to_numpy() * self.roads.scale
+
+    def tolls(self, track: pl.DataFrame, said: dict[tuple[str, int], float]) -> Counter[str]:
+        """`said` has the confidence of each passage. None can be seen before the first fix or after the last."""
+        seen = track.group_by("vehicle").agg(pl.min("time"), end=pl.max("time")).rows_by_key("vehicle", unique=True)
+        due = {key for key, time in self.passages.items() if seen[key[0]][0] < time < seen[key[0]][1]}
+        false = said.keys() - self.passages.keys()
+        sure = {key for key, confidence in said.items() if confidence > SURE}
+        return Counter(
+            passed=len(due),
+            false=len(false),
+            missed=len(due - said.keys()),
+            sure=len(sure),
+            sure_false=len(sure & false),
+        )
+
+    def speeding(self, events: pl.DataFrame, hurry: float = 1) -> Counter[str]:
+        """An event is false if the vehicle kept the limit of its true road, or that road has none."""
+        counts, names = Counter[str](), ("vehicle", "start", "end", "confidence")
+        events = events.filter(pl.col("vehicle").is_in(list(self.truth)), kind="speeding")
+        for vehicle, start, end, confidence in events.select(names).cast({pl.Datetime: pl.Int64}).rows():
+            during = self.truth[vehicle].filter(_hurried(hurry).is_between(start / 1000, end / 1000))
+            is_false = not (3.6 * hurry * during["speed"] > during["limit_kmh"]).any()
+            is_sure = confidence > SURE
+            counts.update(alerts=1, false_alerts=is_false, sure=is_sure, sure_false=is_sure and is_false)
+        return counts
+
+
+def _hurried(hurry: float) -> pl.Expr:
+    return EPOCH + (pl.col("time") - EPOCH) / hurry
+
+
+def _ours(judge: Judge, matcher: Matcher, track: pl.DataFrame, views=None, hurry: float = 1) -> Counter[str]:
+    events = pl.DataFrame(match(matcher, track.with_columns(time=_hurried(hurry)), views).events)
+    ways = {judge.roads.ways[way_id].nodes[row]: way_id for way_id, row in judge.gantries.items()}
+    passages = events.filter(pl.col("node_id").is_in(list(ways))).select("vehicle", "node_id", "confidence")
+    said = {(vehicle, ways[node]): sure for vehicle, node, sure in passages.rows() if vehicle in judge.truth}
+    return judge.tolls(track, said) + judge.speeding(events, hurry)
+
+
+def _theirs(judge: Judge, track: pl.DataFrame, way_ids: list[int], metres: dict | None) -> Counter[str]:
+    """A route passes a gantry if it covers the shorter half of its way; snapping, if a fix lies on the way."""
+    said, routes = {}, []
+    for (vehicle,), own in track.with_columns(way_id=np.array(way_ids)).group_by("vehicle"):
+        if vehicle in judge.truth:
+            driven = dict(metres[vehicle]) if metres else dict.fromkeys(own["way_id"], np.inf)
+            for way_id in judge.gantries.keys() & driven.keys():
+                along_m = judge.roads.ways[way_id].along_m
+                if driven[way_id] > min(along_m[judge.gantries[way_id]], along_m[-1] - along_m[judge.gantries[way_id]]):
+                    said[vehicle, way_id] = 0.0
+            routes.append(_as_routes(judge, vehicle, own, list(driven) if metres else []))
+    counts = judge.tolls(track, said) + judge.speeding(pl.DataFrame(Match({}, Routes.concat(routes)).events))
+    del counts["sure"], counts["sure_false"]
+    return counts
+
+
+def _as_routes(judge: Judge, vehicle: str, fixes: pl.DataFrame, route: list[int]) -> Routes:
+    """A peer's answer in our records, for our rules. The ways between two fixes share that time equally."""
+    way_ids, time_ms, ways = fixes["way_id"].to_list(), fixes["time"].to_numpy() * 1000, judge.roads.ways
+    places = [ways[way].nearest(at) if way in ways else at for way, at in zip(way_ids, judge.plane(fixes), strict=True)]
+    lon, lat = (np.array(places) / judge.roads.scale).T
+    order, starts_ms, driven = {way: place for place, way in enumerate(route)}, [], []
+    for leg in range(len(fixes) - 1):
+        here, there = way_ids[leg : leg + 2]
+        own = [here, *route[order.get(here, len(route)) + 1 : order.get(there, 0)], there]
+        starts_ms += np.linspace(*time_ms[leg : leg + 2], len(own), endpoint=False).tolist()
+        driven += own
+    stretches = Stretches.of(
+        len(driven),
+        start_ms=starts_ms,
+        end_ms=[*starts_ms[1:], time_ms[-1]][: len(driven)],
+        way_id=driven,
+        speed_limit_kmh=[ways[way].limit_kmh if way in ways else 0 for way in driven],
+        limit_source=LimitSource.SIGNED,
+        point_count=1,
+    )
+    status = np.where(np.array(way_ids) > 0, Status.MATCHED, Status.UNMATCHED)
+    return Routes(
+        spans=Spans.of(1, vehicle=vehicle, fix_count=len(fixes), stretch_count=len(driven)),
+        fixes=Fixes.of(len(fixes), time_ms=time_ms, status=status, road_lat=lat, road_lon=lon, remaining_m=1),
+        stretches=stretches,
+        points=Points.of(len(driven), lat=0, lon=0),
+    )
+
+
+def _snapper(roads: Roads):
+    points, ids = [], []
+    for way_id, way in roads.ways.items():
+        if way.highway in KMH:
+            at = np.arange(0, way.along_m[-1] + 2, 2)
+            points.append(np.column_stack([np.interp(at, way.along_m, axis) for axis in way.xy.T]))
+            ids.append(np.full(len(at), way_id))
+    tree, ids = cKDTree(np.concatenate(points)), np.concatenate(ids)
+    return lambda places: ids[tree.query(places)[1]].tolist()
+
+
+def accuracy(city: str, seeds: tuple[int, ...]) -> None:
+    roads, model = Roads(map_file(city)), open_model("default")
+    album, snap, totals = Album.of(model, "B"), _snapper(roads), {}
+
+    def add(name: str, counts: Counter[str]) -> None:
+        totals[name] = totals.get(name, Counter()) + counts
+
+    for seed in seeds:
+        judge, cells = Judge(city, seed, roads), simulated.cells(city, seed)
+        matcher = Matcher(judge.map_file, model)
+        for cell in cells:
+            track, views = cell.truth.filter(pl.col("scenario") != "trip"), album.views(cell.truth, seed)
+            kept_rows = (cell.truth["scenario"] != "trip").to_numpy()
+            views = whichroad.Descriptors(views.codes[kept_rows], views.codebook)
+            add("whichroad, camera", _ours(judge, matcher, track, views))
+            add("whichroad, GPS alone", _ours(judge, matcher, track))
+            add(f"whichroad, GPS alone, {HURRY}x the speed", _ours(judge, matcher, track, hurry=HURRY))
+            add("nearest road", _theirs(judge, track, snap(judge.plane(track)), None))
+        for peer in PEERS:
+            found = ask_peer(peer, city, [(cell.truth, cell.sigma) for cell in cells])
+            for cell, answer in zip(cells, found, strict=True):
+                add(peer, _theirs(judge, cell.truth, answer["way_ids"], answer["metres"]))
+    names = ("passed", "false", "missed", "alerts", "false_alerts", "sure", "sure_false")
+    rows = [[name, *(counts[each] for each in names)] for name, counts in totals.items()]
+    print_table(f"{city}, the ten cells, seeds {seeds}", ["", *names], rows)
+
+
+def main() -> None:
+    accuracy("porto", SEEDS)
