@@ -66,7 +66,11 @@ class Judge:
 
     def tolls(self, track: pl.DataFrame, said: dict[tuple[str, int], float]) -> Counter[str]:
         """`said` has the confidence of each passage. None can be seen before the first fix or after the last."""
-        seen = track.group_by("vehicle").agg(pl.min("time"), end=pl.max("time")).rows_by_key("vehicle", unique=True)
+        seen = (
+            track.group_by("vehicle")
+            .agg(pl.min("time"), end=pl.max("time"))
+            .rows_by_key("vehicle", unique=True)
+        )
         due = {key for key, time in self.passages.items() if seen[key[0]][0] < time < seen[key[0]][1]}
         false = said.keys() - self.passages.keys()
         sure = {key for key, confidence in said.items() if confidence > SURE}
@@ -110,7 +114,9 @@ def _theirs(judge: Judge, track: pl.DataFrame, way_ids: list[int], metres: dict 
             driven = dict(metres[vehicle]) if metres else dict.fromkeys(own["way_id"], np.inf)
             for way_id in judge.gantries.keys() & driven.keys():
                 along_m = judge.roads.ways[way_id].along_m
-                if driven[way_id] > min(along_m[judge.gantries[way_id]], along_m[-1] - along_m[judge.gantries[way_id]]):
+                if driven[way_id] > min(
+                    along_m[judge.gantries[way_id]], along_m[-1] - along_m[judge.gantries[way_id]]
+                ):
                     said[vehicle, way_id] = 0.0
             routes.append(_as_routes(judge, vehicle, own, list(driven) if metres else []))
     counts = judge.tolls(track, said) + judge.speeding(pl.DataFrame(Match({}, Routes.concat(routes)).events))
@@ -121,7 +127,10 @@ def _theirs(judge: Judge, track: pl.DataFrame, way_ids: list[int], metres: dict 
 def _as_routes(judge: Judge, vehicle: str, fixes: pl.DataFrame, route: list[int]) -> Routes:
     """A peer's answer in our records, for our rules. The ways between two fixes share that time equally."""
     way_ids, time_ms, ways = fixes["way_id"].to_list(), fixes["time"].to_numpy() * 1000, judge.roads.ways
-    places = [ways[way].nearest(at) if way in ways else at for way, at in zip(way_ids, judge.plane(fixes), strict=True)]
+    places = [
+        ways[way].nearest(at) if way in ways else at
+        for way, at in zip(way_ids, judge.plane(fixes), strict=True)
+    ]
     lon, lat = (np.array(places) / judge.roads.scale).T
     order, starts_ms, driven = {way: place for place, way in enumerate(route)}, [], []
     for leg in range(len(fixes) - 1):

@@ -157,7 +157,9 @@ def test_a_way_is_forbidden_only_to_its_class(tmp_path, found):
     assert cells(rows, "vehicle", "kind", "name", "distance_m") == [("lorry", "forbidden", "BC", "1000")]
 
 
-@pytest.mark.parametrize(("wait_s", "every_s", "evidence"), [(120, 10, []), (900, 1, ["gps"]), (9000, 9000, ["inferred"])])
+@pytest.mark.parametrize(
+    ("wait_s", "every_s", "evidence"), [(120, 10, []), (900, 1, ["gps"]), (9000, 9000, ["inferred"])]
+)
 def test_a_stop_lasts_from_arrival_to_departure(tmp_path, found, wait_s, every_s, evidence):
     town = line(tmp_path, {})
     there = town.drive("AB", speed_mps=10, end=False)
@@ -175,13 +177,20 @@ def test_a_crawl_and_a_drive_with_no_gps_are_no_stops(tmp_path, found):
     assert found(town, town.drive("AB", speed_mps=1, noise_m=2), blind, kind="stop") == []
 
 
-@pytest.mark.parametrize(("scene", "kind", "speed_mps"), [("dense_traffic", "jam", 4), ("tunnel", "tunnel", 14)])
+@pytest.mark.parametrize(
+    ("scene", "kind", "speed_mps"), [("dense_traffic", "jam", 4), ("tunnel", "tunnel", 14)]
+)
 def test_the_camera_is_smoothed_over_time(tmp_path, found, scene, kind, speed_mps):
     town = line(tmp_path, {})
     track = town.drive("AD", speed_mps=speed_mps, every_s=2, scene="road")
     rows = np.r_[5, 20:40, 41:70, 90]  # two stray frames, and one that misses it
     [row] = found(town, seeing(track, scene, rows))
-    assert (row["kind"], row["evidence"], seconds(row, "start"), seconds(row, "end")) == (kind, "camera", 40, 138)
+    assert (row["kind"], row["evidence"], seconds(row, "start"), seconds(row, "end")) == (
+        kind,
+        "camera",
+        40,
+        138,
+    )
     assert 0.9 < float(row["confidence"]) < 0.99
 
 
@@ -191,7 +200,9 @@ def test_dense_traffic_that_flows_is_no_jam(tmp_path, found):
 
 
 def eventful(town, vehicle):
-    there = seeing(town.drive("AC", vehicle, speed_mps=20, every_s=1, noise_m=2, end=False), "tunnel", slice(30, 60))
+    there = seeing(
+        town.drive("AC", vehicle, speed_mps=20, every_s=1, noise_m=2, end=False), "tunnel", slice(30, 60)
+    )
     parked = waiting(town, "C", 101, 2000)
     parked.vehicle[:] = vehicle
     back = town.drive("CDA", vehicle, speed_mps=20, start_ms=START_MS + 2_000_000)
@@ -205,24 +216,38 @@ def test_events_do_not_depend_on_batches_chunks_or_revised_tails(tmp_path, found
     assert {row["kind"] for row in whole} == {"toll_point", "toll_road", "speeding", "stop", "gap", "tunnel"}
     assert len({row["id"] for row in whole}) == len(whole)
     tick = Observations.of(1, kind=Kind.TICK, received_ms=START_MS + 3_000_000)
-    ticked = [part for track in tracks for first in range(0, len(track), 40) for part in (track[first : first + 40], tick)]
+    ticked = [
+        part
+        for track in tracks
+        for first in range(0, len(track), 40)
+        for part in (track[first : first + 40], tick)
+    ]
     assert found(town, *ticked, batch_rows=41, run_rows=64) == whole
 
 
 def test_python_gives_the_files_tables(tmp_path):
     town = line(tmp_path, {"maxspeed": "50", "toll:hgv": "yes"}, nodes={"B": GANTRY})
     track = eventful(town, "van")[:-1]
-    result = whichroad.match(town.path, track.time_ms / 1000, track.lat, track.lon, rules=whichroad.Rules.read("truck"))
+    result = whichroad.match(
+        town.path, track.time_ms / 1000, track.lat, track.lon, rules=whichroad.Rules.read("truck")
+    )
     result.write(tmp_path / "out", parquet=True)
     events, mileage = (pl.read_parquet(tmp_path / f"out/{name}.parquet") for name in ("events", "mileage"))
     assert events["id"].to_list() == result.events["id"].tolist() and "toll_road" in result.events["kind"]
     assert (events["start"].to_numpy() == result.events["start"]).all()
     assert mileage.equals(pl.DataFrame(result.mileage()))
-    assert events.filter(kind="toll_road")["distance_m"].sum() == pytest.approx(1000 * mileage["distance_km"].sum(), abs=2)
+    assert events.filter(kind="toll_road")["distance_m"].sum() == pytest.approx(
+        1000 * mileage["distance_km"].sum(), abs=2
+    )
 
 
 def test_diff_lists_the_events_that_changed(tmp_path, found):
-    town = line(tmp_path, {"maxspeed": "50", "maxspeed:hgv": "40"}, {"toll:hgv": "yes"}, {"motorcar": "no", "hgv": "yes"})
+    town = line(
+        tmp_path,
+        {"maxspeed": "50", "maxspeed:hgv": "40"},
+        {"toll:hgv": "yes"},
+        {"motorcar": "no", "hgv": "yes"},
+    )
     for name in ("car", "truck"):
         found(town, town.drive("AD", speed_mps=20), vehicle_class=name)
         (tmp_path / "out").rename(tmp_path / name)
@@ -248,11 +273,15 @@ def test_toll_points_of_real_taxis_are_those_that_their_routes_run_through(real_
         vehicle=routes.spans.vehicle[routes.span_of_stretches()].astype(str).repeat(2).repeat(counts),
         is_route=np.tile([True, False], len(routes.stretches)).repeat(counts),
     )
-    visited = points.filter("is_route").select(pl.struct("vehicle", "lat", "lon").rle().struct.field("value").struct.unnest())
+    visited = points.filter("is_route").select(
+        pl.struct("vehicle", "lat", "lon").rle().struct.field("value").struct.unnest()
+    )
     joined = [
         (vehicle, node)
         for node, (lat, lon) in nodes.items()
-        for vehicle in visited.filter((pl.col("lat") - lat).abs() + (pl.col("lon") - lon).abs() < 2e-7)["vehicle"]
+        for vehicle in visited.filter((pl.col("lat") - lat).abs() + (pl.col("lon") - lon).abs() < 2e-7)[
+            "vehicle"
+        ]
     ]
     events = pl.DataFrame(result.events).filter(kind="toll_point")
     assert len(joined) > 100 and sorted(events.select("vehicle", "node_id").rows()) == sorted(joined)

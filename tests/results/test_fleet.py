@@ -10,7 +10,10 @@ from whichroad.results.fleet import read_fleet
     ("text", "encoding"),
     [
         ("vehicle,class\n007,truck\n=Büs 1,bus\n", "utf-8"),
-        ("sep=;\r\nClass;Driver;Vehicle\r\n Truck ;a,b;007\r\n\r\nBUS;;'=Büs 1\r\n;;spare\r\n;;\r\n", "utf-8-sig"),
+        (
+            "sep=;\r\nClass;Driver;Vehicle\r\n Truck ;a,b;007\r\n\r\nBUS;;'=Büs 1\r\n;;spare\r\n;;\r\n",
+            "utf-8-sig",
+        ),
         ('"vehicle"\t"class"\n"007"\ttruck\n007\ttruck\n=Büs 1 \tbus', "utf-16"),
     ],
 )
@@ -41,4 +44,6 @@ def test_the_vehicles_that_the_file_leaves_out_are_named(tmp_path):
     run("simulate", "--out", tmp_path, "--vehicles", 2)
     (tmp_path / "fleet.csv").write_text("vehicle,class\nvan-01,truck\nVAN-02,truck\n")
     files = (tmp_path / "map.osm", tmp_path / "track.csv", "--fleet", tmp_path / "fleet.csv")
-    assert "gives no class for 'van-02', so it is car" in run("match", *files, "--out", tmp_path / "out").stderr
+    assert (
+        "gives no class for 'van-02', so it is car" in run("match", *files, "--out", tmp_path / "out").stderr
+    )

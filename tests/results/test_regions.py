@@ -28,7 +28,9 @@ def saved(path, shapes):
 def matched(road_map, track, regions):
     track = track[np.isfinite(track.lat)]
     rules = whichroad.Rules.read(regions=regions)
-    return whichroad.match(road_map, track.time_ms / 1000, track.lat, track.lon, vehicle=track.vehicle, rules=rules)
+    return whichroad.match(
+        road_map, track.time_ms / 1000, track.lat, track.lon, vehicle=track.vehicle, rules=rules
+    )
 
 
 def km_by_region(result):
@@ -49,13 +51,17 @@ def test_overlaps_holes_and_the_outside(tmp_path):
     assert result.stretches["region"].tolist() == ["=State", "", "=State", "=State + Zone", "Zone", ""]
     assert (result.stretches["start"][1:] == result.stretches["end"][:-1]).all()
     result.write(tmp_path / "out")
-    assert all(",'=State\n" in (tmp_path / f"out/{name}.csv").read_text() for name in ("stretches", "mileage"))
+    assert all(
+        ",'=State\n" in (tmp_path / f"out/{name}.csv").read_text() for name in ("stretches", "mileage")
+    )
 
 
 def test_a_road_along_a_border_counts_once(tmp_path):
     town = AsciiMap(tmp_path, "A---------B", {"AB": STREET}, cell_m=(100, 50))
     shapes = [("North", box(town, -50, 1100, 0, 99)), ("South", box(town, -50, 1100, -99, 0))]
-    assert km_by_region(matched(town.path, town.drive("AB"), saved(tmp_path / "r.json", shapes))) == {"North": 1}
+    assert km_by_region(matched(town.path, town.drive("AB"), saved(tmp_path / "r.json", shapes))) == {
+        "North": 1
+    }
 
 
 def test_ragged_regions_get_what_shapely_clips_and_lose_no_metre(tmp_path):
@@ -63,11 +69,14 @@ def test_ragged_regions_get_what_shapely_clips_and_lose_no_metre(tmp_path):
     angles = np.linspace(0, 2 * np.pi, 300, endpoint=False)
     shapes = {
         f"r{k}": shapely.Polygon(
-            (-30 + 0.02 * k, 45.005) + rng.uniform(0.005, 0.016, (300, 1)) * np.c_[np.cos(angles), np.sin(angles)]
+            (-30 + 0.02 * k, 45.005)
+            + rng.uniform(0.005, 0.016, (300, 1)) * np.c_[np.cos(angles), np.sin(angles)]
         )
         for k in range(6)
     }
-    plain, result = (matched(road_map, track, file) for file in (None, saved(tmp_path / "r.json", shapes.items())))
+    plain, result = (
+        matched(road_map, track, file) for file in (None, saved(tmp_path / "r.json", shapes.items()))
+    )
     runs = pl.DataFrame(result.stretches)
     assert runs["length_m"].sum() == pytest.approx(plain.stretches["length_m"].sum(), abs=0.05)
 
@@ -96,7 +105,11 @@ def test_a_file_as_a_gis_saves_it(tmp_path, encoding):
         ({"type": "Feature", "properties": {"name": "x"}, "geometry": None}, "empty, not a polygon"),
         ({"type": "Feature", "properties": {"name": "x"}, "geometry": SQUARE | {"type": "Point"}}, "'Point'"),
         (
-            {"type": "Feature", "properties": {"name": "x"}, "geometry": SQUARE | {"coordinates": [[[5e5, 5e6]] * 4]}},
+            {
+                "type": "Feature",
+                "properties": {"name": "x"},
+                "geometry": SQUARE | {"coordinates": [[[5e5, 5e6]] * 4]},
+            },
             "no longitude and latitude",
         ),
     ],
@@ -115,8 +128,13 @@ def test_parquet_is_written_on_request_and_is_never_left_stale(tmp_path):
     fixes, path = pl.read_parquet(tmp_path / "out/fixes.parquet"), tmp_path / "out/stretches.parquet"
     assert json.loads(pl.read_parquet_metadata(path)["geo"])["columns"]["geometry"]["encoding"] == "WKB"
     assert fixes.drop("geometry", "time").equals(
-        pl.read_csv(tmp_path / "out/fixes.csv", schema_overrides=fixes.drop("geometry", "time").schema).drop("time")
+        pl.read_csv(tmp_path / "out/fixes.csv", schema_overrides=fixes.drop("geometry", "time").schema).drop(
+            "time"
+        )
     )
-    assert (shapely.from_wkb(fixes["geometry"][0]).x, fixes.schema["time"].time_zone) == (fixes["lon"][0], "UTC")
+    assert (shapely.from_wkb(fixes["geometry"][0]).x, fixes.schema["time"].time_zone) == (
+        fixes["lon"][0],
+        "UTC",
+    )
     run(*command)
     assert not list((tmp_path / "out").glob("*.parquet"))

@@ -7,8 +7,8 @@ import polars as pl
 
 from whichroad.messages.routes import Routes
 from whichroad.messages.table import Column
-from whichroad.results.events import episodes, event_rows, join_episodes
-from whichroad.results.frames import fix_frame, stretch_frame
+from whichroad.results.events import event_rows, events_of
+from whichroad.results.frames import stretch_frame
 from whichroad.results.mileage import daily_sums, mileage_rows
 from whichroad.results.options import ResultOptions
 from whichroad.results.rules import Rules, as_driven
@@ -24,12 +24,8 @@ class Answers:
         self._routes, self.rules = routes, rules or Rules()
 
     @cached_property
-    def _pieces(self) -> pl.DataFrame:
-        return stretch_frame(self._routes).sort(ORDER, maintain_order=True)
-
-    @cached_property
     def _driven(self) -> pl.DataFrame:
-        return as_driven(self._pieces, self.rules)
+        return as_driven(stretch_frame(self._routes).sort(ORDER, maintain_order=True), self.rules)
 
     def runs(self) -> pl.DataFrame:
         return join_runs(self._driven)
@@ -38,8 +34,7 @@ class Answers:
         return _arrays(mileage_rows(daily_sums(self._driven, zone), ResultOptions()))
 
     def events(self) -> dict[str, Column]:
-        found = episodes(fix_frame(self._routes).sort(ORDER), self._pieces, self.rules)
-        rows = with_typed_times(event_rows(join_episodes(found, self.rules)))
+        rows = with_typed_times(event_rows(events_of(self._routes, self.rules)))
         numbers = pl.col("way_id", "node_id", "limit_kmh").fill_null(0)
         return _arrays(rows.with_columns(numbers, pl.col("trip").cast(pl.Datetime("ms"))))
 

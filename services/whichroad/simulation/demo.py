@@ -1,7 +1,6 @@
 """The main job on simulated drives, scored against their truth."""
 
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +14,7 @@ from whichroad.results import ResultOptions, ResultWriter
 from whichroad.roads import RoadMap, open_map
 from whichroad.roads.store import writing_maps
 from whichroad.simulation.drives import Conditions, Truth, simulate
+from whichroad.simulation.verdict import wrong_answers
 from whichroad.simulation.world import write_map
 
 SIMULATED = (
@@ -24,39 +24,32 @@ SIMULATED = (
 )
 
 
-@dataclass(frozen=True)
-class Trial:
-    routes: Routes  # with the camera
-    fixes: int
-    errors_with_gps: int
-    errors_with_camera: int
-
-
 def demo_map_file() -> Path:
     # Written apart and then moved, since another demo may be reading it.
     with writing_maps() as maps, tempfile.TemporaryDirectory(dir=maps) as folder:
         return write_map(Path(folder) / "demo.osm").replace(maps / "demo.osm")
 
 
-def run_trial(road_map: RoadMap, vehicles: int, seed: int) -> Trial:
-    seen, truth = simulate(vehicles, seed)
-    alone = next(routes_of([seen.without_views(slice(None))], {}, road_map)).output
-    joined = next(routes_of([seen], camera_stages(scene_model("default")), road_map)).output
-    fixed = np.isfinite(seen.lat)
-    errors = (_errors(routes, seen[fixed], truth[fixed]) for routes in (alone, joined))
-    return Trial(joined, int(fixed.sum()), *errors)
-
-
 def run_demo(out: Path, vehicles: int, seed: int) -> list[str]:
     """Writes the results, and returns what to tell the user."""
-    road_map = open_map(demo_map_file())
-    trial = run_trial(road_map, vehicles, seed)
-    scores = [
-        f"{name}: {errors:,} of {trial.fixes:,} fixes on the wrong class of road ({errors / trial.fixes:.1%})"
-        for name, errors in (("GPS alone", trial.errors_with_gps), ("With camera", trial.errors_with_camera))
-    ]
-    with ResultWriter(out, ResultOptions(notes=(SIMULATED, "; ".join(scores) + ".")), road_map) as results:
-        results.add(trial.routes)
+    road_map, (seen, truth) = open_map(demo_map_file()), simulate(vehicles, seed)
+    alone = next(routes_of([seen.without_views(slice(None))], {}, road_map)).output
+    joined = next(routes_of([seen], camera_stages(scene_model("default")), road_map)).output
+    fixed, scores = np.isfinite(seen.lat), []
+    by_gps, by_camera = (wrong_answers(routes, seen, truth) for routes in (alone, joined))
+    for name, routes, wrong in (("GPS alone", alone, by_gps), ("With camera", joined, by_camera)):
+        errors, fixes = _errors(routes, seen[fixed], truth[fixed]), fixed.sum()
+        scores.append(
+            f"{name}: {errors:,} of {fixes:,} fixes on the wrong class of road ({errors / fixes:.1%}); "
+            f"wrong tolls: {len(wrong.tolls):,}; false speeding alerts: {len(wrong.alerts):,}"
+        )
+    for theirs, ours in zip(by_gps, by_camera, strict=True):
+        scores += [f"{story}. The camera gets it right" for who, story in theirs.items() if who not in ours][
+            :1
+        ]
+    notes = (SIMULATED, ". ".join(scores) + ".")
+    with ResultWriter(out, ResultOptions(notes=notes), road_map) as results:
+        results.add(joined)
     return [SIMULATED, *scores, *results.summary.lines(results.options), f"Open {out / 'report.html'}"]
 
 

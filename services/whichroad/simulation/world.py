@@ -48,6 +48,11 @@ class Way:
         return "tunnel" in self.tags
 
     @property
+    def tolled(self) -> bool:
+        """Such a way has a gantry at its middle node."""
+        return self.tags.get("toll") == "yes"
+
+    @property
     def section(self) -> int:
         """The town to the west of the way's middle."""
         return int((self.places[0][0] + self.places[-1][0]) / 2 // TOWN_SPACING_M)
@@ -163,17 +168,22 @@ def write_map(path: Path) -> Path:
     """Write the map as OSM XML, the same bytes each time, and return `path`."""
     root = Element("osm", version="0.6", generator="whichroad")
     node_ids: dict[tuple[float, float], int] = {}
-    elements = []
+    elements, gantries = [], {}
     for way_id, way in enumerate(ways(), 1):
         element = Element("way", id=str(way_id), version="1")
         for position in zip(*(degrees.tolist() for degrees in to_degrees(way.points)), strict=True):
             SubElement(element, "nd", ref=str(node_ids.setdefault(position, len(node_ids) + 1)))
+        if way.tolled:
+            gantries[element[len(element) // 2].get("ref")] = f"{way.name} gantry"
         tags = {"highway": way.highway, "name": way.name, "maxspeed": str(way.limit_kmh)}
         for key, value in (tags | {"oneway": "yes" if way.motorway else "no"} | way.tags).items():
             SubElement(element, "tag", k=key, v=value)
         elements.append(element)
     for (lat, lon), node_id in node_ids.items():
-        SubElement(root, "node", id=str(node_id), version="1", lat=str(lat), lon=str(lon))
+        node = SubElement(root, "node", id=str(node_id), version="1", lat=str(lat), lon=str(lon))
+        if name := gantries.get(str(node_id)):
+            SubElement(node, "tag", k="highway", v="toll_gantry")
+            SubElement(node, "tag", k="name", v=name)
     root.extend(elements)
     ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
     return path

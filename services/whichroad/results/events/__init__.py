@@ -6,7 +6,7 @@ only adds whole numbers, so the events are the same wherever the routes were cut
 episodes by the quarter hour and never read a long stop's fixes twice.
 """
 
-from whichroad.results.events.finding import EventFinder, episodes
+from whichroad.results.events.finding import EventFinder, episodes, events_of
 from whichroad.results.events.kinds import EPISODE, EventKind
 from whichroad.results.events.merging import join_episodes
 from whichroad.results.events.table import event_rows
@@ -20,5 +20,6 @@ __all__ = [
     "EventKind",
     "episodes",
     "event_rows",
+    "events_of",
     "join_episodes",
 ]

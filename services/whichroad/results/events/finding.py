@@ -2,17 +2,25 @@
 
 import polars as pl
 
-from whichroad.messages.routes import Status
+from whichroad.messages.routes import Routes, Status
 from whichroad.results.events.kinds import EPISODE
 from whichroad.results.events.merging import join_episodes, merged
 from whichroad.results.events.motion import speeding_signs, standing_signs
 from whichroad.results.events.on_roads import road_signs
 from whichroad.results.events.scenes import scene_signs
 from whichroad.results.events.track import CONTEXT_MS, IS_BELIEVED, Track
+from whichroad.results.frames import fix_frame, stretch_frame
 from whichroad.results.rules import Rules, for_class
+from whichroad.results.spill import ORDER
 
 _NO_SIGNS = EPISODE.to_frame().with_columns(at_ms=pl.lit(0, pl.Int64))
 _IS_LISTED = pl.col("status") < Status.DUPLICATE.value
+
+
+def events_of(routes: Routes, rules: Rules) -> pl.DataFrame:
+    """As `join_episodes` gives them, of routes in which no span revises another."""
+    fixes, pieces = (frame(routes).sort(ORDER, maintain_order=True) for frame in (fix_frame, stretch_frame))
+    return join_episodes(_signs(fixes, pieces, rules), rules)
 
 
 def episodes(fixes: pl.DataFrame, pieces: pl.DataFrame, rules: Rules) -> pl.DataFrame:

@@ -17,7 +17,7 @@ from whichroad.roads.geodesy import metres_between
 KMH_PER_MPS = 3.6  # and per mm/ms
 
 _STANDING_MPS = 0.5
-_SAME_STOP_MM = 200_000  # how far a receiver may have moved while it was silent at a stop
+_SAME_STOP_MM = 2_000_000  # how far a vehicle may get from a stop before its receiver has a fix again
 _WATCHED_MS = 300_000  # in a longer silence the vehicle may have left and come back
 
 _HAS_LIMIT = (pl.col("speed_limit_kmh") > 0) & (pl.col("limit_source") != LimitSource.UNKNOWN.value)
