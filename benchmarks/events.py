@@ -1,5 +1,7 @@
 """Wrong toll points and false speeding on the judge's drives in corridors, and what events cost."""
 
+import json
+import tempfile
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import shapely
 from scipy.spatial import cKDTree
 
 import whichroad
@@ -15,11 +18,14 @@ from benchmarks.judge.answers import Roads
 from benchmarks.judge.network import KMH
 from benchmarks.judge.simulate import EPOCH
 from benchmarks.matchers import PEERS, ask_peer, map_file, match
-from benchmarks.measure import kept, print_table
+from benchmarks.measure import WHICHROAD, cpu_seconds, kept, print_table, run_command
 from benchmarks.photos import Album
 from whichroad.api import Match, Matcher
 from whichroad.messages.routes import Fixes, LimitSource, Points, Routes, Spans, Status, Stretches
 from whichroad.models.files import open_model
+from whichroad.results.events import EventFinder, event_rows
+from whichroad.results.frames import fix_frame, stretch_frame
+from whichroad.results.rules import Rules
 
 SEEDS = (7, 8, 9)
 SURE = 0.99
@@ -194,5 +200,47 @@ def accuracy(city: str, seeds: tuple[int, ...]) -> None:
     print_table(f"{city}, the ten cells, seeds {seeds}", ["", *names], rows)
 
 
+def _write_regions(path: Path, bounds) -> None:
+    """Fifty cells that tile the map, with shared borders that wind, and about 5,000 points each."""
+    south, west, north, east = bounds
+    area = shapely.box(west, south, east, north).buffer(0.01)
+    seeds = np.random.default_rng(1).uniform((west, south), (east, north), (50, 2))
+    cells = shapely.intersection(
+        shapely.get_parts(shapely.voronoi_polygons(shapely.multipoints(seeds), extend_to=area)), area
+    )
+    cells = shapely.segmentize(cells, shapely.length(cells).mean() / 5000)
+    cells = shapely.transform(cells, lambda at: at + 0.0005 * np.sin(900 * at[:, ::-1]))
+    features = [
+        {"type": "Feature", "properties": {"name": f"region {k}"}, "geometry": cell.__geo_interface__}
+        for k, cell in enumerate(cells)
+    ]
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+
+
+def cost(city: str, folder: Path) -> None:
+    """`match` always finds events, so their own time is taken off to give what it costs without them."""
+    matcher, regions, rows = Matcher(map_file(city)), folder / "regions.json", []
+    _write_regions(regions, matcher.road_map.bounds)
+    for step, copies in ((1, 10), (10, 40), (60, 100)):
+        one = simulated.Drives(city, SEEDS[0], 15, step).truth.select("vehicle", "time", "lat", "lon")
+        track = pl.concat(one.with_columns(pl.col("vehicle") + f"-{k}") for k in range(copies))
+        track.write_csv(folder / "track.csv")
+        routes = match(matcher, track).routes
+        frames = [frame(routes).sort("vehicle", "time_ms") for frame in (fix_frame, stretch_frame)]
+        events_s = cpu_seconds(lambda frames=frames: event_rows(EventFinder(Rules()).add(*frames, last=True)))
+        command = [*WHICHROAD, "match", map_file(city), folder / "track.csv", "--out", folder / "out"]
+        runs = [
+            [run_command(command + more).cpu_s for more in ([], ["--regions", regions])] for _ in range(3)
+        ]
+        plain_s, regions_s = np.min(runs, axis=0).tolist()
+        rows.append(
+            [step, len(track), plain_s - events_s, plain_s, regions_s, regions_s / (plain_s - events_s)]
+        )
+    header = ["sampling (s)", "fixes", "without events", "with events", "and regions", "ratio"]
+    print_table("CPU-seconds of `match`", header, rows)
+
+
 def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        cost("porto", Path(folder))
     accuracy("porto", SEEDS)

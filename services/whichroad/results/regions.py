@@ -1,6 +1,7 @@
 """Named polygons, such as states and low-emission zones, and the GeoJSON file that holds them."""
 
 import hashlib
+import unicodedata
 from pathlib import Path
 from threading import Lock
 from typing import Any, Self
@@ -122,7 +123,7 @@ def _name(properties: dict[str, Any]) -> str:
         raise ValueError("it has no name")
     if "\ufffd" in name:
         raise ValueError("its name is not in UTF-8")
-    return name
+    return unicodedata.normalize("NFC", name)
 
 
 def _polygons(shape: _Shape | None) -> list[Any]:
