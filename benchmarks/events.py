@@ -71,7 +71,7 @@ class Judge:
         return rows.select(f"{prefix}lon", f"{prefix}lat").to_numpy() * self.roads.scale
 
     def tolls(self, track: pl.DataFrame, said: dict[tuple[str, int], float]) -> Counter[str]:
-        """`said` has the confidence of each passage. None can be seen before the first fix or after the last."""
+        """`said` has each passage's confidence. None can be seen before the first fix or after the last."""
         seen = (
             track.group_by("vehicle")
             .agg(pl.min("time"), end=pl.max("time"))
@@ -113,7 +113,7 @@ def _ours(judge: Judge, matcher: Matcher, track: pl.DataFrame, views=None, hurry
 
 
 def _theirs(judge: Judge, track: pl.DataFrame, way_ids: list[int], metres: dict | None) -> Counter[str]:
-    """A route passes a gantry if it covers the shorter half of its way; snapping, if a fix lies on the way."""
+    """A route passes a gantry if it covers over half of its way; snapping, if a fix lies on the way."""
     said, routes = {}, []
     for (vehicle,), own in track.with_columns(way_id=np.array(way_ids)).group_by("vehicle"):
         if vehicle in judge.truth:

@@ -11,7 +11,7 @@ from whichroad.messages.observations import Observations
 from whichroad.messages.routes import RoadClass, Routes
 from whichroad.models.files import scene_model
 from whichroad.results import ResultOptions, ResultWriter
-from whichroad.roads import RoadMap, open_map
+from whichroad.roads import open_map
 from whichroad.roads.store import writing_maps
 from whichroad.simulation.drives import Conditions, Truth, simulate
 from whichroad.simulation.verdict import wrong_answers
