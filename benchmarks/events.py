@@ -156,7 +156,16 @@ def _as_routes(judge: Judge, vehicle: str, fixes: pl.DataFrame, route: list[int]
     status = np.where(np.array(way_ids) > 0, Status.MATCHED, Status.UNMATCHED)
     return Routes(
         spans=Spans.of(1, vehicle=vehicle, fix_count=len(fixes), stretch_count=len(driven)),
-        fixes=Fixes.of(len(fixes), time_ms=time_ms, status=status, road_lat=lat, road_lon=lon, remaining_m=1),
+        fixes=Fixes.of(
+            len(fixes),
+            time_ms=time_ms,
+            status=status,
+            lat=fixes["lat"],
+            lon=fixes["lon"],
+            road_lat=lat,
+            road_lon=lon,
+            remaining_m=1,
+        ),
         stretches=stretches,
         points=Points.of(len(driven), lat=0, lon=0),
     )

@@ -53,16 +53,16 @@ def waiting(town, place, from_s, to_s, every_s=10, noise_m=4):
 
 
 @pytest.mark.parametrize("gantry_on", ["G", "H"])
-@pytest.mark.parametrize(("places", "scene"), [("AGB", "highway"), ("CHD", "road")])
-def test_a_gantry_counts_only_on_the_road_that_was_driven(tmp_path, found, gantry_on, places, scene):
+@pytest.mark.parametrize(("places", "scene", "mps"), [("AGB", "highway", 28), ("CHD", "road", 18)])
+def test_a_gantry_counts_only_on_the_road_that_was_driven(tmp_path, found, gantry_on, places, scene, mps):
     drawing = "A---------G---------B\nC---------H---------D"
     ways = {"AGB": MOTORWAY, "CHD": {"highway": "primary"}}
-    town = AsciiMap(tmp_path, drawing, ways, cell_m=(100, 24), nodes={gantry_on: GANTRY})
+    town = AsciiMap(tmp_path, drawing, ways, cell_m=(250, 24), nodes={gantry_on: GANTRY})
     towards_the_other = (0, -13 if scene == "highway" else 13)
-    track = town.drive(places, speed_mps=20, scene=scene, shift_m=towards_the_other)
+    track = town.drive(places, speed_mps=mps, scene=scene, shift_m=towards_the_other)
     passages = found(town, track, kind="toll_point")
     assert cells(passages, "name", "node_id") == [("North gate", str(ord(gantry_on)))] * (gantry_on in places)
-    assert all(seconds(row, "start") == pytest.approx(50, abs=1) for row in passages)
+    assert all(seconds(row, "start") == pytest.approx(2500 / mps, abs=1) for row in passages)
 
 
 def test_a_booth_is_passed_once_however_long_the_queue_and_again_on_the_way_back(tmp_path, found):
@@ -258,7 +258,7 @@ def test_diff_lists_the_events_that_changed(tmp_path, found):
         ["added", "toll_road"],
         ["removed", "forbidden"],
     ]
-    assert "No route changed" in done.stderr and "1 toll_road added" in done.stderr
+    assert "Events: 1 forbidden removed, 1 speeding changed, 1 toll_road added;" in done.stderr
 
 
 def test_toll_points_of_real_taxis_are_those_that_their_routes_run_through(real_data):
@@ -273,15 +273,10 @@ def test_toll_points_of_real_taxis_are_those_that_their_routes_run_through(real_
         vehicle=routes.spans.vehicle[routes.span_of_stretches()].astype(str).repeat(2).repeat(counts),
         is_route=np.tile([True, False], len(routes.stretches)).repeat(counts),
     )
-    visited = points.filter("is_route").select(
-        pl.struct("vehicle", "lat", "lon").rle().struct.field("value").struct.unnest()
-    )
-    joined = [
-        (vehicle, node)
-        for node, (lat, lon) in nodes.items()
-        for vehicle in visited.filter((pl.col("lat") - lat).abs() + (pl.col("lon") - lon).abs() < 2e-7)[
-            "vehicle"
-        ]
-    ]
+    points, joined = points.filter("is_route"), []
+    for node, (lat, lon) in nodes.items():
+        is_there = (pl.col("lat") - lat).abs() + (pl.col("lon") - lon).abs() < 2e-7
+        arrivals = points.filter(is_there & ~is_there.shift(fill_value=False))
+        joined += [(vehicle, node) for vehicle in arrivals["vehicle"]]
     events = pl.DataFrame(result.events).filter(kind="toll_point")
     assert len(joined) > 100 and sorted(events.select("vehicle", "node_id").rows()) == sorted(joined)

@@ -37,6 +37,7 @@ SUMS = (
     "signs",
     "distance_mm",
     "shown_ms",  # the time of the signs, without the pauses between them
+    "scatter_m2",  # of speeding: each leg's squared distance from its last fix to the road
     "weight",  # mm, or ms for what a vehicle can do while it stands; the rest are parts of it
     "doubted",
     "by_camera",

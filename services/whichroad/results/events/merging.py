@@ -5,6 +5,7 @@ from typing import NamedTuple
 import polars as pl
 
 from whichroad.results.events.kinds import EPISODE, FIRSTS, LASTS, SUMS, EventKind
+from whichroad.results.events.motion import lead_in_errors
 from whichroad.results.rules import Rules
 
 
@@ -30,6 +31,7 @@ _SHAPES = {
 # These merge where one piece starts at the end of the last, however long the vehicle waited there.
 _ALONG_ROADS = [EventKind.TOLL_ROAD.value, EventKind.FORBIDDEN.value]
 _SAME_PLACE_DEGREES = 2e-5
+_LEAST_LEAD_IN_ERRORS = 2.0
 
 LONGEST_PAUSE_MS = max(shape.pause_ms for shape in _SHAPES.values())
 
@@ -66,6 +68,7 @@ def join_episodes(episodes: pl.DataFrame, rules: Rules) -> pl.DataFrame:
     events = merged(episodes).filter(
         shown_ms >= pl.when(is_speeding).then(1000 * rules.least_speeding_s).otherwise(_of_kind("least_ms")),
         (2 * shown_ms >= pl.col("end_ms") - pl.col("start_ms")) | pl.col("kind").is_in(_ALONG_ROADS),
+        ~is_speeding | (lead_in_errors(rules.tolerance_kmh) >= _LEAST_LEAD_IN_ERRORS),
         pl.col("distance_mm") >= _of_kind("least_mm"),
         pl.col("signs") >= _of_kind("least_signs"),
     )

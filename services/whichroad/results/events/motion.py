@@ -16,6 +16,7 @@ from whichroad.roads.geodesy import metres_between
 
 KMH_PER_MPS = 3.6  # and per mm/ms
 
+_LEAST_ERROR_M = 12.0
 _STANDING_MPS = 0.5
 _SAME_STOP_MM = 2_000_000  # how far a vehicle may get from a stop before its receiver has a fix again
 _WATCHED_MS = 300_000  # in a longer silence the vehicle may have left and come back
@@ -26,6 +27,16 @@ _PROVABLE_LIMIT_KMH = (
     .then("speed_limit_kmh")
     .otherwise(np.inf)
 )
+
+
+def lead_in_errors(tolerance_kmh: float = 0) -> pl.Expr:
+    """How far an episode of speeding got ahead of a vehicle at the limit and tolerance, in GPS errors.
+
+    The error along the road cannot be seen, so it is taken from how far the fixes lie beside it.
+    """
+    lawful_mm = (pl.col("limit_kmh").cast(pl.Float64) + tolerance_kmh) / KMH_PER_MPS * pl.col("shown_ms")
+    error_m = (_LEAST_ERROR_M**2 + 2 * pl.col("scatter_m2") / pl.col("signs")).sqrt()  # of both ends
+    return (pl.col("distance_mm") - lawful_mm) / 1000 / error_m
 
 
 def standing_signs(track: Track) -> Iterator[pl.DataFrame]:
@@ -76,12 +87,16 @@ def speeding_signs(track: Track, tolerance_kmh: float) -> Iterator[pl.DataFrame]
             legs[is_over],
             track.pieces[last_piece[is_over]].select(doubted=ROAD_DOUBT, by_camera=BY_CAMERA),
         )
+        offset_m = metres_between(
+            *(fixes[name].to_numpy()[legs] for name in ("lat", "lon")), lat[legs], lon[legs]
+        )
         yield of_legs(
             EventKind.SPEEDING,
             track,
             legs,
             limit_kmh=limit_kmh[is_over],
             distance_mm=step_mm[legs - 1],
+            scatter_m2=offset_m**2,
             **road.to_dict(),
         )
 
