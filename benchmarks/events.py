@@ -18,6 +18,7 @@ from benchmarks.judge.answers import Roads
 from benchmarks.judge.network import KMH
 from benchmarks.judge.simulate import EPOCH
 from benchmarks.matchers import PEERS, ask_peer, map_file, match
+from benchmarks.matching import RUNS
 from benchmarks.measure import WHICHROAD, cpu_seconds, kept, print_table, run_command
 from benchmarks.photos import Album
 from whichroad.api import Match, Matcher
@@ -27,7 +28,6 @@ from whichroad.results.events import EventFinder, event_rows
 from whichroad.results.frames import fix_frame, stretch_frame
 from whichroad.results.rules import Rules
 
-SEEDS = (7, 8, 9)
 SURE = 0.99
 HURRY = 1.25  # the judge's drivers keep the limits, so their clocks are sped up to give true speeding
 
@@ -231,7 +231,7 @@ def cost(city: str, folder: Path) -> None:
     matcher, regions, rows = Matcher(map_file(city)), folder / "regions.json", []
     _write_regions(regions, matcher.road_map.bounds)
     for step, copies in ((1, 10), (10, 40), (60, 100)):
-        one = simulated.Drives(city, SEEDS[0], 15, step).truth.select("vehicle", "time", "lat", "lon")
+        one = simulated.Drives(city, RUNS[city][0], 15, step).truth.select("vehicle", "time", "lat", "lon")
         track = pl.concat(one.with_columns(pl.col("vehicle") + f"-{k}") for k in range(copies))
         track.write_csv(folder / "track.csv")
         routes = match(matcher, track).routes
@@ -252,4 +252,5 @@ def cost(city: str, folder: Path) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         cost("porto", Path(folder))
-    accuracy("porto", SEEDS)
+    for city, seeds in RUNS.items():
+        accuracy(city, seeds)

@@ -274,9 +274,12 @@ def test_toll_points_of_real_taxis_are_those_that_their_routes_run_through(real_
         is_route=np.tile([True, False], len(routes.stretches)).repeat(counts),
     )
     points, joined = points.filter("is_route"), []
-    for node, (lat, lon) in nodes.items():
-        is_there = (pl.col("lat") - lat).abs() + (pl.col("lon") - lon).abs() < 2e-7
-        arrivals = points.filter(is_there & ~is_there.shift(fill_value=False))
-        joined += [(vehicle, node) for vehicle in arrivals["vehicle"]]
+    line = points.select("lat", "lon").to_numpy() * (111_000, 83_700)
+    for node, place in nodes.items():
+        away_m = np.hypot(*(line - np.multiply(place, (111_000, 83_700))).T)
+        clear = np.flatnonzero(away_m > 10)
+        for after in np.unique(np.searchsorted(clear, np.flatnonzero(away_m < 0.02))):
+            if (line[clear[after - 1]] != line[clear[after]]).any():  # or it turned round there
+                joined.append((points["vehicle"][int(clear[after])], node))
     events = pl.DataFrame(result.events).filter(kind="toll_point")
     assert len(joined) > 100 and sorted(events.select("vehicle", "node_id").rows()) == sorted(joined)

@@ -23,7 +23,7 @@ Vehicles = Annotated[
 def demo(
     out: Out = Path("whichroad-demo"),
     vehicles: Vehicles = 24,
-    seed: Seed = 1,
+    seed: Seed = 15,  # a usual gain, and both a wrong toll and a false alert for GPS alone
     live: Annotated[
         bool, typer.Option("--live", help="Watch the vehicles move on the page instead.")
     ] = False,

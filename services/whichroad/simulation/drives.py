@@ -15,6 +15,7 @@ START_MS = 1_772_438_400_000  # 2026-03-02T08:00:00Z
 JAMMED_SHARE = 0.5  # of motorway sections, for each drive
 JAM_KMH = (35, 75)
 DRIFT_S = 60
+HURRY = 1.3  # of the limits, for one driver in twelve
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ def simulate(
             START_MS + number % 60 * 60_000,
             np.random.default_rng([seed, number]),
             conditions,
+            pace=HURRY if number % 12 == 11 else 1,
         )
         for number in range(first, first + vehicles)
     ]
@@ -55,11 +57,15 @@ def vehicle_name(number: int) -> str:
 
 
 def drive(
-    vehicle: str, start_ms: int, rng: np.random.Generator, conditions: Conditions | None = None
+    vehicle: str,
+    start_ms: int,
+    rng: np.random.Generator,
+    conditions: Conditions | None = None,
+    pace: float = 1,
 ) -> tuple[Observations, Truth]:
     """One trip, closed by an END row. There is no fix in the tunnel."""
     conditions = conditions or Conditions()
-    seconds, positions, way = _positions(rng, conditions.interval_s)
+    seconds, positions, way = _positions(rng, conditions.interval_s, pace)
     motorway, tunnel, scene = (
         np.array([getattr(each, name) for each in ways()])[way] for name in ("motorway", "tunnel", "scene")
     )
@@ -81,7 +87,7 @@ def drive(
     return Observations.concat([seen[sent], end]), Truth.concat([truth[sent], Truth.of(1)])
 
 
-def _positions(rng: np.random.Generator, interval_s: float) -> tuple[Column, Column, Column]:
+def _positions(rng: np.random.Generator, interval_s: float, pace: float) -> tuple[Column, Column, Column]:
     """The time, the point and the index of the way at each sample of a random trip."""
     route = random_route(rng)
     lines = [ways()[index].points[:: 1 if forwards else -1] for index, forwards in route]
@@ -90,7 +96,7 @@ def _positions(rng: np.random.Generator, interval_s: float) -> tuple[Column, Col
     jam_kmh = np.where(rng.random(len(TOWNS)) < JAMMED_SHARE, rng.uniform(*JAM_KMH, len(TOWNS)), np.inf)
     driven = [ways()[index] for index, _ in route]
     kmh = [min(way.limit_kmh, jam_kmh[way.section] if way.motorway else np.inf) for way in driven]
-    speed_mps = np.repeat(kmh, steps) * rng.uniform(0.85, 1.05) / 3.6
+    speed_mps = np.repeat(kmh, steps) * rng.uniform(0.85, 1.05) * pace / 3.6
     speed_mps = np.convolve(np.pad(speed_mps, 1, "edge"), np.ones(3) / 3, "valid")
     passed_s = np.append(0, np.cumsum(np.abs(np.diff(points)) / speed_mps))
     seconds = np.arange(0, passed_s[-1], interval_s)

@@ -2,12 +2,14 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from whichroad.messages.observations import Observations
 from whichroad.messages.routes import Routes
 from whichroad.messages.times import iso_second
 from whichroad.results.events import EventKind, events_of
+from whichroad.results.events.motion import KMH_PER_MPS
 from whichroad.results.rules import Rules
 from whichroad.simulation.drives import Truth
 from whichroad.simulation.world import ways
@@ -21,7 +23,8 @@ class WrongAnswers(NamedTuple):
 
 
 def wrong_answers(routes: Routes, seen: Observations, truth: Truth) -> WrongAnswers:
-    events = events_of(routes, Rules())
+    rules = Rules()
+    events = events_of(routes, rules)
     rows = zip(seen.vehicle, truth.way_id.tolist(), strict=True)
     due = {vehicle for vehicle, way_id in rows if way_id and ways()[way_id - 1].tolled}
     charged = set(events.filter(kind=EventKind.TOLL_POINT.value)["vehicle"])
@@ -32,12 +35,13 @@ def wrong_answers(routes: Routes, seen: Observations, truth: Truth) -> WrongAnsw
         for vehicle in sorted(due ^ charged)
     }
     alerts, speeding = {}, events.filter(pl.col("kind") == EventKind.SPEEDING.value)
-    for vehicle, start_ms, end_ms, limit_kmh in speeding.select(
-        "vehicle", "start_ms", "end_ms", "limit_kmh"
+    kmh = KMH_PER_MPS * pl.col("distance_mm") / pl.col("shown_ms")
+    for vehicle, start_ms, end_ms, limit_kmh, speed_kmh in speeding.select(
+        "vehicle", "start_ms", "end_ms", "limit_kmh", kmh
     ).rows():
         during = (seen.vehicle == vehicle) & (start_ms < seen.time_ms) & (seen.time_ms <= end_ms)
-        driven = [ways()[way_id - 1] for way_id in truth.way_id[during] if way_id]
-        if (true := max(driven, key=lambda way: way.limit_kmh)).limit_kmh > limit_kmh:
+        true = ways()[np.bincount(truth.way_id[during]).argmax() - 1]
+        if speed_kmh <= true.limit_kmh + rules.tolerance_kmh:
             alerts[vehicle] = (
                 f"GPS alone has {vehicle} over a limit of {limit_kmh} km/h at {iso_second(start_ms)}, "
                 f"though it was on {true.name}, where the limit is {true.limit_kmh}"

@@ -42,6 +42,7 @@ _SPEED_RATIO_LIMIT = 4.0  # so that one outlier does not move the estimate far
 _SPEED_RATIO_RATE = 0.15
 
 _FIRST_INTERVAL_S = 60.0  # the most that the first interval counts for
+_UNKNOWN_INTERVAL_S = 30.0  # so that the first leg of a receiver that reports each minute is no gap
 _INTERVAL_GROWTH = 3.0  # nor does a gap count for more than so many usual intervals
 _INTERVAL_RATE = 0.25
 _GAP_INTERVALS = 2.5
@@ -98,7 +99,8 @@ def _is_echo(profile: Profile, sample: Sample, previous: Sample) -> bool:
 @kernel
 def is_gap(profile: Profile, seconds: float) -> bool:
     """Whether fixes are missing between two that lie so far apart."""
-    return seconds >= min(max(_GAP_RANGE_S[0], _GAP_INTERVALS * profile.interval_s), _GAP_RANGE_S[1])
+    usual_s = profile.interval_s or _UNKNOWN_INTERVAL_S
+    return seconds >= min(max(_GAP_RANGE_S[0], _GAP_INTERVALS * usual_s), _GAP_RANGE_S[1])
 
 
 @kernel
