@@ -87,16 +87,14 @@ def speeding_signs(track: Track, tolerance_kmh: float) -> Iterator[pl.DataFrame]
             legs[is_over],
             track.pieces[last_piece[is_over]].select(doubted=ROAD_DOUBT, by_camera=BY_CAMERA),
         )
-        offset_m = metres_between(
-            *(fixes[name].to_numpy()[legs] for name in ("lat", "lon")), lat[legs], lon[legs]
-        )
+        raw_lat, raw_lon = (fixes[name].to_numpy()[legs] for name in ("lat", "lon"))
         yield of_legs(
             EventKind.SPEEDING,
             track,
             legs,
             limit_kmh=limit_kmh[is_over],
             distance_mm=step_mm[legs - 1],
-            scatter_m2=offset_m**2,
+            scatter_m2=metres_between(raw_lat, raw_lon, lat[legs], lon[legs]) ** 2,
             **road.to_dict(),
         )
 
