@@ -23,6 +23,7 @@ lint: $(VENV)/.installed-test
 	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/windows
 	$(BIN)/lint-imports
 	$(BIN)/deptry libdescriptor services
+	bash tests/npm.sh run lint
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

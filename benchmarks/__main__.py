@@ -18,6 +18,7 @@ NAMES = (
     "video",
     "serving",
     "archive",
+    "page",
     "fairness",
     "streams",
     "history",

@@ -1,19 +1,14 @@
-"""`serve` end to end, and the page with 5,000 vehicles."""
+"""`serve` end to end."""
 
 import asyncio
-import shutil
 import tempfile
 import time
 from pathlib import Path
-
-import numpy as np
-from playwright.sync_api import sync_playwright
 
 from benchmarks.fleet import fleet
 from benchmarks.matchers import map_file
 from benchmarks.measure import print_table
 from libdescriptor import framing
-from tests.support.browser import FLAGS
 from tests.support.site import TOKEN, Site
 
 CONNECTIONS, BATCH_ROWS = 50, 60
@@ -65,22 +60,6 @@ def throughput(site: Site, requests: list[bytes], observations: int) -> list[flo
     return [rate, site.metric("process_resident_memory_bytes") / 2**20]
 
 
-def page_frames_ms(site: Site) -> list[float]:
-    """The median and the 95th percentile of the time between frames, while the map is dragged."""
-    watch = "stamps = []; requestAnimationFrame(function on(t) {stamps.push(t); requestAnimationFrame(on)})"
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS).new_page()
-        page.goto(f"{site.api.base_url}/#token={TOKEN}")
-        page.get_by_text("5,000").first.wait_for()
-        page.evaluate(watch)
-        for k in range(12):
-            page.mouse.move(800, 400)
-            page.mouse.down()
-            page.mouse.move(800 + 200 * (-1) ** k, 400, steps=25)
-            page.mouse.up()
-        return np.percentile(np.diff(page.evaluate("stamps")), [50, 95]).tolist()
-
-
 def main() -> None:
     road_map, rows = map_file("porto"), []
     for vehicles in (500, 5000):
@@ -91,12 +70,6 @@ def main() -> None:
         for name, (requests, count) in loads.items():
             with tempfile.TemporaryDirectory() as folder, Site(Path(folder), road_map) as site:
                 rows.append([name, count, *throughput(site, requests, count)])
-                frames_ms = page_frames_ms(site) if (name, vehicles) == ("phones", 5000) else None
     print_table(
         "`serve`, from HTTP to the archive", ["", "observations", "per CPU-second", "memory, MB"], rows
-    )
-    print(
-        "\nThe page with 5,000 vehicles, ms between frames: median {:.0f}, 95th percentile {:.0f}".format(
-            *frames_ms
-        )
     )

@@ -6,7 +6,6 @@ import sys
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect
 
 from tests.support.ascii_map import STREET, AsciiMap
 from tests.support.fleet import PHOTOS, read_csv, run, write_csv
@@ -73,16 +72,6 @@ def test_a_name_that_the_output_cannot_hold_does_not_fail_the_run(town, tmp_path
     match = [*WHICHROAD, "match", town.path, town.track, "--out", tmp_path / "Łódź"]
     done = subprocess.run(match, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True)
     assert done.returncode == 0 and b"report.html" in done.stdout
-
-
-def test_the_report_works_offline_and_keeps_names_as_text(town, tmp_path, page):
-    run("match", town.path, town.track, "--out", tmp_path / "out")
-    requests = []
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto((tmp_path / "out/report.html").as_uri())
-    expect(page.get_by_text(HOSTILE).locator("visible=true").first).to_be_visible()
-    expect(page.locator("canvas").first).to_be_visible()
-    assert [url for url in requests if not url.startswith(("file:", "data:", "blob:"))] == []
 
 
 def test_the_camera_wins_in_the_demo_on_each_of_five_seeds():

@@ -24,7 +24,7 @@ def browser():
 @pytest.fixture
 def page(browser):
     """A fresh page, which fails the test if a script on it throws or opens a dialog."""
-    context = browser.new_context(viewport={"width": 1360, "height": 900})
+    context = browser.new_context(viewport={"width": 1360, "height": 900}, has_touch=True)
     page, faults = context.new_page(), []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))

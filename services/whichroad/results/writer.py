@@ -57,12 +57,14 @@ class ResultWriter:
         self.road_map = road_map
         self._ledger = Ledger(folder, run_rows)
         self._names = FILES + (GPX_FILE,) * self.options.gpx + PARQUET_FILES * self.options.parquet
+        self._report = Report(road_map)
         self._closed = False
         self._fix_count = 0
         self._created = _prepare(folder, self._names)
 
     def add(self, routes: Routes) -> None:
         self._ledger.add(routes)
+        self._report.note_makers(routes)
         self._fix_count += len(routes.fixes) + len(routes.set_aside)
 
     def close(self, progress: Progress = lambda done, total: None) -> Summary:
@@ -110,7 +112,7 @@ class ResultWriter:
     def _write(self, files: Mapping[str, IO[bytes]], tables: "_Tables", progress: Progress) -> None:
         geojson = GeoJsonWriter(files["routes.geojson"])
         tracks = gpx.GpxWriter(files[GPX_FILE]) if self.options.gpx else None
-        joiner, report, sums = RunJoiner(), Report(self.road_map), []
+        joiner, report, sums = RunJoiner(), self._report, []
         rules = self.options.rules
         finder = EventFinder(rules)
         for fixes, pieces, last in _marking_last(self._ledger.settled()):
@@ -120,6 +122,7 @@ class ResultWriter:
             events = event_rows(finder.add(fixes, pieces, last))
             tables.add("events", events)
             self.summary.add_events(events)
+            report.add_events(events)
             pieces = as_driven(pieces, rules)
             sums.append(daily_sums(pieces, self.options.day_zone))
             joined = joiner.add(pieces, last)

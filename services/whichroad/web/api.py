@@ -176,10 +176,10 @@ def _add_map(router: APIRouter, archive: Archive, road_map: RoadMap | None) -> N
 
     @router.get("/about")
     def about() -> dict[str, Any]:
-        """The map's id and bounds (south, west, north, east), and the retention and rules in force."""
+        """The map's id, date and bounds (south, west, north, east), and the retention and rules in force."""
         rules = archive.rulebook.for_rows()
         return {
-            "map": road_map and {"id": road_map.id, "bounds": road_map.bounds},
+            "map": road_map and {"id": road_map.id, "bounds": road_map.bounds, "date": road_map.date},
             "retention": asdict(archive.retention),
             "rules": {
                 "vehicle_class": rules.fleet.default.name.lower(),

@@ -35,7 +35,7 @@ def routes(tiles: str = "") -> APIRouter:
 
     @router.get("/")
     async def index(request: Request) -> Response:
-        return await static(request, "live/index.html")
+        return await static(request, "index.html")
 
     @router.get("/api/tiles", dependencies=[OPERATOR_ONLY])  # the URL may hold a key
     async def tile_server() -> dict[str, str]:
