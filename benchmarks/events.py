@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -43,7 +43,7 @@ class Judge:
         """At 1 Hz, by vehicle."""
         rows = simulated.Drives(self.city, self.seed, 5, 1).truth.filter(pl.col("scenario") != "trip")
         limits = {way_id: self.roads.ways[way_id].limit_kmh for way_id in rows["way_id"].unique()}
-        rows = rows.with_columns(limit_kmh=pl.col("way_id").replace_strict(limits).replace(0, None))
+        rows = rows.with_columns(limit_kmh=pl.col("way_id").replace_strict(limits))
         return {vehicle: own for (vehicle,), own in rows.group_by("vehicle")}
 
     @cached_property
@@ -70,6 +70,14 @@ class Judge:
     def plane(self, rows: pl.DataFrame, prefix: str = "") -> np.ndarray:
         return rows.select(f"{prefix}lon", f"{prefix}lat").to_numpy() * self.roads.scale
 
+    def events(self, routes: Routes) -> pl.DataFrame:
+        """By our rules, but with the judge's limits, since few of the maps' own roads have one."""
+        ways, way_ids = self.roads.ways, routes.stretches.way_id.tolist()
+        limits = np.array([ways[way].limit_kmh if way in ways else 0 for way in way_ids], np.uint8)
+        signed = np.full(len(limits), LimitSource.SIGNED, np.uint8)
+        stretches = routes.stretches.with_columns(speed_limit_kmh=limits, limit_source=signed)
+        return pl.DataFrame(Match({}, replace(routes, stretches=stretches)).events)
+
     def tolls(self, track: pl.DataFrame, said: dict[tuple[str, int], float]) -> Counter[str]:
         """`said` has each passage's confidence. None can be seen before the first fix or after the last."""
         seen = (
@@ -89,7 +97,7 @@ class Judge:
         )
 
     def speeding(self, events: pl.DataFrame, hurry: float = 1) -> Counter[str]:
-        """An event is false if the vehicle kept the limit of its true road, or that road has none."""
+        """An event is false if the vehicle kept the limit of its true road."""
         counts, names = Counter[str](), ("vehicle", "start", "end", "confidence")
         events = events.filter(pl.col("vehicle").is_in(list(self.truth)), kind="speeding")
         for vehicle, start, end, confidence in events.select(names).cast({pl.Datetime: pl.Int64}).rows():
@@ -105,7 +113,7 @@ def _hurried(hurry: float) -> pl.Expr:
 
 
 def _ours(judge: Judge, matcher: Matcher, track: pl.DataFrame, views=None, hurry: float = 1) -> Counter[str]:
-    events = pl.DataFrame(match(matcher, track.with_columns(time=_hurried(hurry)), views).events)
+    events = judge.events(match(matcher, track.with_columns(time=_hurried(hurry)), views).routes)
     ways = {judge.roads.ways[way_id].nodes[row]: way_id for way_id, row in judge.gantries.items()}
     passages = events.filter(pl.col("node_id").is_in(list(ways))).select("vehicle", "node_id", "confidence")
     said = {(vehicle, ways[node]): sure for vehicle, node, sure in passages.rows() if vehicle in judge.truth}
@@ -125,7 +133,7 @@ def _theirs(judge: Judge, track: pl.DataFrame, way_ids: list[int], metres: dict 
                 ):
                     said[vehicle, way_id] = 0.0
             routes.append(_as_routes(judge, vehicle, own, list(driven) if metres else []))
-    counts = judge.tolls(track, said) + judge.speeding(pl.DataFrame(Match({}, Routes.concat(routes)).events))
+    counts = judge.tolls(track, said) + judge.speeding(judge.events(Routes.concat(routes)))
     del counts["sure"], counts["sure_false"]
     return counts
 
@@ -149,8 +157,6 @@ def _as_routes(judge: Judge, vehicle: str, fixes: pl.DataFrame, route: list[int]
         start_ms=starts_ms,
         end_ms=[*starts_ms[1:], time_ms[-1]][: len(driven)],
         way_id=driven,
-        speed_limit_kmh=[ways[way].limit_kmh if way in ways else 0 for way in driven],
-        limit_source=LimitSource.SIGNED,
         point_count=1,
     )
     status = np.where(np.array(way_ids) > 0, Status.MATCHED, Status.UNMATCHED)

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import osmium
 
+from .network import KMH
+
 _METRES_PER_DEGREE = 111_200
 _PASSED_M = 3.0
 
@@ -14,7 +16,7 @@ _PASSED_M = 3.0
 @dataclass
 class Way:
     highway: str
-    limit_kmh: int  # 0 if none is signed
+    limit_kmh: int  # as signed, or else the speed that the simulator gives its class
     is_tunnel: bool
     nodes: list
     xy: np.ndarray
@@ -41,7 +43,9 @@ class Roads:
                 limit = re.fullmatch(r"(\d+)( ?mph)?", way.tags.get("maxspeed", ""))
                 self.ways[way.id] = Way(
                     way.tags["highway"],
-                    round(int(limit[1]) * (1.609344 if limit[2] else 1)) if limit else 0,
+                    round(int(limit[1]) * (1.609344 if limit[2] else 1))
+                    if limit
+                    else KMH.get(way.tags["highway"], 0),
                     "tunnel" in way.tags,
                     [node.ref for node in way.nodes],
                     np.array([(node.lon, node.lat) for node in way.nodes]) * self.scale,

@@ -13,17 +13,19 @@ from whichroad.roads.ragged import ranges
 if TYPE_CHECKING:
     from whichroad.results.regions import Regions
 
+_CUT = ("time_ms", "end_ms", "continues", "length_m", "line")  # what the parts of a piece differ in
+
 
 def cut_at_borders(pieces: pl.DataFrame, regions: "Regions") -> pl.DataFrame:
     """Adds `region`. A piece's parts share out its time by length, and add up to it to the millimetre."""
     lines = Lines.unpack(pieces["line"])
     places, firsts = lines.points[:, ::-1] / UNITS_PER_DEGREE, offsets(lines.counts)[:-1]
     near = regions.near_a_border(np.minimum.reduceat(places, firsts), np.maximum.reduceat(places, firsts))
-    whole = pieces.with_row_index("row").with_columns(region=regions.at(places[firsts]))
+    whole = pieces.select(_CUT).with_row_index("row").with_columns(region=regions.at(places[firsts]))
     if len(near):
         parts = _parts(whole[near], regions)
         whole = pl.concat([whole.filter(~pl.col("row").is_in(near)), parts]).sort("row", maintain_order=True)
-    return whole.drop("row")
+    return pieces.drop(_CUT)[whole["row"]].hstack(whole.drop("row")).select(*pieces.columns, "region")
 
 
 def _parts(pieces: pl.DataFrame, regions: "Regions") -> pl.DataFrame:

@@ -2,6 +2,8 @@
 
 import hashlib
 import unicodedata
+from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from threading import Lock
 from typing import Any, Self
@@ -33,9 +35,8 @@ class Regions:
         self._areas = shapely.STRtree(self._polygons)
         self._borders = shapely.STRtree(_chains(shapely.get_rings(self._polygons)))
         shapely.prepare(self._polygons)
-        self._asking = (
-            Lock()
-        )  # GEOS indexes a prepared polygon when it is first asked, with no lock of its own
+        # GEOS indexes a prepared polygon when it is first asked, with no lock of its own.
+        self._asking = Lock()
 
     @classmethod
     def of_wkb(cls, polygons: list[tuple[str, bytes]]) -> Self:
@@ -66,8 +67,8 @@ class Regions:
     def crossings(self, starts: Column, ends: Column) -> tuple[Column, Column]:
         """Where straight segments meet borders: the row of a segment, and the (lon, lat) on it."""
         segments = shapely.linestrings(np.stack([starts, ends], axis=1))
-        segment, chain = self._borders.query(segments, "intersects")
-        meetings = shapely.intersection(segments[segment], self._borders.geometries[chain])
+        segment, border = self._borders.query(segments, "intersects")
+        meetings = shapely.intersection(segments[segment], self._borders.geometries[border])
         places, meeting = shapely.get_coordinates(meetings, return_index=True)
         return segment[meeting], places
 
@@ -78,8 +79,8 @@ def _chains(rings: Column) -> Column:
     ring_ends = np.searchsorted(ring, ring[firsts], "right")
     counts = np.minimum(np.append(firsts[1:] + 1, len(ring)), ring_ends) - firsts
     firsts, counts = firsts[counts > 1], counts[counts > 1]
-    chain = np.repeat(np.arange(len(firsts)), counts)
-    return np.asarray(shapely.linestrings(points[ranges(firsts, counts)], indices=chain))
+    numbers = np.repeat(np.arange(len(firsts)), counts)
+    return np.asarray(shapely.linestrings(points[ranges(firsts, counts)], indices=numbers))
 
 
 class _Shape(msgspec.Struct):
@@ -139,7 +140,7 @@ def _polygons(shape: _Shape | None) -> list[Any]:
 def _ring(positions: list[tuple[float, ...]]) -> Column:
     if len(positions) < 3 or min(map(len, positions)) < 2:
         raise ValueError("one of its rings has fewer than three whole positions")
-    ring = np.array([position[:2] for position in positions])
+    ring = np.fromiter(chain.from_iterable(map(itemgetter(0, 1), positions)), float).reshape(-1, 2)
     if (is_outside := (np.abs(ring) > (180.001, 90.001)).any(axis=1)).any():
         raise ValueError(f"{ring[is_outside][0].tolist()} is no longitude and latitude in WGS 84")
     return ring

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+import numpy as np
 import polars as pl
 
 from whichroad.errors import InputError
@@ -70,12 +71,12 @@ def for_class(pieces: pl.DataFrame, fleet: Fleet) -> pl.DataFrame:
     Adds `forbidden`, to that class, and `tolls_any`, whether the way is tolled for some class.
     """
     runs = pieces["vehicle"].rle().struct.unnest()
-    classes = pl.Series([fleet.class_of(vehicle).value for vehicle in runs["value"]], dtype=pl.UInt8)
-    class_bit = pl.Series(1 << classes.to_numpy().repeat(runs["len"]), dtype=pl.UInt8)
+    classes = np.fromiter(map(fleet.class_of, runs["value"].to_list()), np.uint8)
+    class_bit = pl.Series(1 << classes.repeat(runs["len"]))
     pieces = pieces.with_columns(
         tolls_any=pl.col("toll") | pl.any_horizontal(pl.col("truck_toll", "bus_toll") == 1)
     )
-    for number in set(classes) - {VehicleClass.CAR}:
+    for number in set(classes.tolist()) - {VehicleClass.CAR}:
         name = VehicleClass(number).name.lower()
         toll, kmh, source = (pl.col(f"{name}_{rule}") for rule in ("toll", "limit_kmh", "limit_source"))
         is_its = pl.lit(class_bit == 1 << number)
@@ -85,4 +86,6 @@ def for_class(pieces: pl.DataFrame, fleet: Fleet) -> pl.DataFrame:
             speed_limit_kmh=own_limit.then(kmh).otherwise("speed_limit_kmh"),
             limit_source=own_limit.then(source).otherwise("limit_source"),
         )
-    return pieces.with_columns(forbidden=(pl.col("closed_to") & class_bit) > 0)
+    return pieces.with_columns(forbidden=(pl.col("closed_to") & class_bit) > 0).drop(
+        "closed_to", "^(truck|bus)_.*$"
+    )
