@@ -57,8 +57,10 @@ class Regions:
         with self._asking:
             inside = shapely.contains_xy(self._polygons[polygon], places[place])
         found = pl.DataFrame({"place": place[inside], "name": self._names.gather(polygon[inside])})
-        named = found.group_by("place").agg(pl.col("name").unique().sort().str.join(OVERLAP))
-        return pl.repeat("", len(places), eager=True).scatter(named["place"], named["name"])
+        names = pl.repeat("", len(places), eager=True).scatter(found["place"], found["name"])
+        overlaps = found.filter(pl.col("place").is_duplicated()).unique().sort("name")
+        joined = overlaps.group_by("place").agg(pl.col("name").str.join(OVERLAP))
+        return names.scatter(joined["place"], joined["name"])
 
     def near_a_border(self, least: Column, most: Column) -> Column:
         """The rows of the boxes, given by their (lon, lat) corners, that a border may run through."""
