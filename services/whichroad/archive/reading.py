@@ -72,7 +72,10 @@ def fixes(database: Database, selection: Selection) -> Iterator[pl.DataFrame]:
 
 def _frame(database: Database, table: Table, query: Select[Any]) -> pl.DataFrame:
     with database.reading() as connection:
-        rows = connection.execute(query).all()
+        return frame_of(table, connection.execute(query).all())
+
+
+def frame_of(table: Table, rows: Sequence[Sequence[Any]]) -> pl.DataFrame:
     kinds: dict[type, pl.DataType] = {LargeBinary: pl.Binary(), Double: pl.Float64()}
     columns = list(zip(*rows, strict=True)) or [()] * len(table.c)
     frame = pl.DataFrame(

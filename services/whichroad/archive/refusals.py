@@ -23,7 +23,7 @@ from whichroad.roads.geodesy import to_units
 # A duplicate is no loss, as the fix is there once. If it is in another place, a repair counts it.
 _UNUSED = [Status.INVALID_POSITION, Status.BAD_TIME]
 
-_COUNTS = pl.Schema(
+COUNTS = pl.Schema(
     [(name, pl.Binary()) for name in ("vehicle", "what", "reason")]
     + [(name, pl.Int64()) for name in ("count", "first_ms", "last_ms")]
 )
@@ -77,7 +77,7 @@ def counts(database: Database, selection: Selection) -> pl.DataFrame:
     )
     with database.reading() as connection:
         rows = [tuple(row) for row in connection.execute(query)]
-    return pl.DataFrame(rows, _COUNTS, orient="row").cast({pl.Binary: pl.String}).with_columns(key_ms=0)
+    return pl.DataFrame(rows, COUNTS, orient="row").cast({pl.Binary: pl.String}).with_columns(key_ms=0)
 
 
 def _key(it: Refusal) -> Row:

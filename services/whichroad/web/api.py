@@ -1,18 +1,18 @@
 """The archive over HTTP, for the operator alone."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
-from dataclasses import asdict
 from functools import lru_cache, partial
-from typing import Annotated, Any
+from typing import Annotated
 
 import polars as pl
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from pydantic import Field
 
 from whichroad.archive import events, mileage, observations, reading, refusals
 from whichroad.archive.database import Database
 from whichroad.archive.selection import Selection
-from whichroad.archive.store import Archive
+from whichroad.archive.store import Archive, Retention
 from whichroad.errors import InputError, Unavailable
 from whichroad.messages.observations import MAX_VEHICLE_BYTES, Kind, Observations
 from whichroad.messages.recording import RecordingWriter
@@ -23,7 +23,7 @@ from whichroad.results.mileage import mileage_rows
 from whichroad.results.tables import fix_rows, stretch_rows
 from whichroad.roads import RoadMap
 from whichroad.runtime import clock
-from whichroad.web import classes, rematch, tables
+from whichroad.web import classes, rematch, table_schemas, tables
 from whichroad.web.queries import (
     EventQuery,
     FixQuery,
@@ -35,13 +35,44 @@ from whichroad.web.queries import (
     VehicleQuery,
 )
 from whichroad.web.responses import PRIVATE, Outflow, Resource, download, respond
+from whichroad.web.schemas import Answer, Responses, as_json, problem, schema_of
 from whichroad.web.server import OPERATOR_ONLY
-from whichroad.web.tiles import MAX_LEVEL, road_tile
+from whichroad.web.tiles import MAX_LEVEL, Tile, road_tile
 
 RETRY_AFTER_S = 5
 _CACHED_TILES = 256
 
 SendErasure = Callable[[Observations], Awaitable[object]]
+
+_MCAP = "application/octet-stream"
+_RECORDING: Responses = {200: {"content": {_MCAP: {"schema": {"type": "string", "format": "binary"}}}}}
+_TILE: Responses = {200: as_json(schema_of(Tile), "The tile"), 404: problem("No such tile, or no map")}
+
+
+class Erasure(Answer):
+    vehicle: str
+    deleted: dict[str, int] = Field(description="Rows, by what they held.")
+    kafka_copies_expire: str | None
+    message: str
+
+
+class MapInUse(Answer):
+    id: str
+    bounds: tuple[float, float, float, float] = Field(description="South, west, north and east.")
+    date: str | None = Field(description="Of the extract.")
+
+
+class RulesInForce(Answer):
+    vehicle_class: str = Field(description="Of a vehicle that has none of its own.")
+    regions: list[str]
+    speeding_tolerance_kmh: float
+    speeding_seconds: float
+
+
+class About(Answer):
+    map: MapInUse | None
+    retention: Retention
+    rules: RulesInForce
 
 
 def routes(
@@ -62,15 +93,15 @@ def routes(
     rematch.add_routes(router, archive.database)
     classes.add_routes(router, archive.rulebook)
 
-    @router.get("/recording")
+    @router.get("/recording", response_class=Response, responses=_RECORDING)
     def recording(query: Annotated[Period, Query()]) -> Response:
         """The kept observations and descriptors as an MCAP recording, for `learn` and `replay`."""
         pieces = _recording(archive.database, query.selection(), models())
-        return download(pieces, "recording.mcap", "application/octet-stream", PRIVATE)
+        return download(pieces, "recording.mcap", _MCAP, PRIVATE)
 
     @router.delete("/vehicles")
     @router.delete("/vehicles/{vehicle:path}")
-    async def erase_vehicle(vehicle: str) -> dict[str, Any]:
+    async def erase_vehicle(vehicle: str) -> Erasure:
         """Erase all that is stored of a vehicle. This cannot be undone."""
         if not 0 < len(vehicle.encode()) <= MAX_VEHICLE_BYTES:
             raise InputError(f"vehicle: a name has 1 to {MAX_VEHICLE_BYTES} bytes")
@@ -95,7 +126,7 @@ async def _retry_later() -> AsyncIterator[None]:
 def _add_tables(router: APIRouter, archive: Archive) -> None:
     database, rulebook = archive.database, archive.rulebook
 
-    @router.get("/vehicles")
+    @router.get("/vehicles", responses=table_schemas.VEHICLES)
     def vehicles(request: Request, query: Annotated[VehicleQuery, Query()]) -> Response:
         """Each vehicle's latest position, road and scene. The period is when it was last heard."""
         frames = reading.vehicles(database, query.selection(), ignored_only=query.camera == "ignored")
@@ -104,14 +135,14 @@ def _add_tables(router: APIRouter, archive: Archive) -> None:
         )
         return respond(request, query, resource, frames)
 
-    @router.get("/trips")
+    @router.get("/trips", responses=table_schemas.TRIPS)
     def trips(request: Request, query: Annotated[TripQuery, Query()]) -> Response:
         """The trips that overlap the period."""
         rows = partial(tables.trip_rows, options=query.options())
         resource = Resource("trips", rows, lambda rows, _: features(rows, _trip_lines(database, rows)))
         return respond(request, query, resource, reading.trips(database, query.selection()))
 
-    @router.get("/stretches")
+    @router.get("/stretches", responses=table_schemas.STRETCHES)
     def stretches(request: Request, query: Annotated[StretchQuery, Query()]) -> Response:
         """A row for each run along one road, as in stretches.csv."""
         frames = reading.stretches(database, query.selection(), rulebook)
@@ -122,13 +153,13 @@ def _add_tables(router: APIRouter, archive: Archive) -> None:
         resource = Resource("stretches", stretch_rows, lambda rows, runs: features(rows, runs["line"]))
         return respond(request, query, resource, frames)
 
-    @router.get("/fixes")
+    @router.get("/fixes", responses=table_schemas.FIXES)
     def fixes(request: Request, query: Annotated[FixQuery, Query()]) -> Response:
         """The raw fixes of the routes, each with its road and scene, as in fixes.csv."""
         frames = reading.fixes(database, query.selection())
         return respond(request, query, Resource("fixes", fix_rows, _points), frames)
 
-    @router.get("/refusals")
+    @router.get("/refusals", responses=table_schemas.REFUSALS)
     def refused(request: Request, query: Annotated[Paged, Query()]) -> Response:
         """Each vehicle's unused observations and refused requests, counted by reason."""
         frames = iter([refusals.counts(database, query.selection())])
@@ -142,7 +173,7 @@ def _add_answers(router: APIRouter, archive: Archive) -> None:
         if not query.cursor:  # the first page has done so for all
             archive.answers.catch_up(query.selection())
 
-    @router.get("/events")
+    @router.get("/events", responses=table_schemas.EVENTS)
     def found_events(request: Request, query: Annotated[EventQuery, Query()]) -> Response:
         """The tolls, speeding, stops and other events that start in the period, as in events.csv."""
         as_csv = query.format == "csv" and not query.id
@@ -151,7 +182,7 @@ def _add_answers(router: APIRouter, archive: Archive) -> None:
         resource = Resource("events", events.public_rows, _points, events.write_lines if as_csv else None)
         return respond(request, query, resource, frames)
 
-    @router.get("/mileage")
+    @router.get("/mileage", responses=table_schemas.MILEAGE)
     def mileage_by_day(request: Request, query: Annotated[MileageQuery, Query()]) -> Response:
         """Distance by vehicle, day, road class, toll and region, as in mileage.csv."""
         selection = query.selection()
@@ -175,21 +206,21 @@ def _add_map(router: APIRouter, archive: Archive, road_map: RoadMap | None) -> N
     tile = lru_cache(_CACHED_TILES)(road_tile)
 
     @router.get("/about")
-    def about() -> dict[str, Any]:
-        """The map's id, date and bounds (south, west, north, east), and the retention and rules in force."""
+    def about() -> About:
+        """The map, the retention and the rules in force."""
         rules = archive.rulebook.for_rows()
-        return {
-            "map": road_map and {"id": road_map.id, "bounds": road_map.bounds, "date": road_map.date},
-            "retention": asdict(archive.retention),
-            "rules": {
-                "vehicle_class": rules.fleet.default.name.lower(),
-                "regions": rules.regions.names if rules.regions else [],
-                "speeding_tolerance_kmh": rules.tolerance_kmh,
-                "speeding_seconds": rules.least_speeding_s,
-            },
-        }
+        return About(
+            map=MapInUse(id=road_map.id, bounds=road_map.bounds, date=road_map.date) if road_map else None,
+            retention=archive.retention,
+            rules=RulesInForce(
+                vehicle_class=rules.fleet.default.name.lower(),
+                regions=list(rules.regions.names) if rules.regions else [],
+                speeding_tolerance_kmh=rules.tolerance_kmh,
+                speeding_seconds=rules.least_speeding_s,
+            ),
+        )
 
-    @router.get("/roads/{level}/{x}/{y}")
+    @router.get("/roads/{level}/{x}/{y}", responses=_TILE)
     def roads(level: Annotated[int, Path(ge=0, le=MAX_LEVEL)], x: int, y: int) -> Response:
         """One tile of the map's roads, as the page draws them."""
         if road_map is None or not (0 <= x < 2**level and 0 <= y < 2**level):
@@ -224,9 +255,7 @@ def _recording(database: Database, selection: Selection, models: Mapping[str, by
     yield file.take()
 
 
-def _erasure_receipt(
-    vehicle: str, deleted: dict[str, int], now_ms: int, copies_h: int | None
-) -> dict[str, Any]:
+def _erasure_receipt(vehicle: str, deleted: dict[str, int], now_ms: int, copies_h: int | None) -> Erasure:
     sentences = [
         "Its trips, events, position and descriptors are deleted."
         if any(deleted.values())
@@ -238,9 +267,4 @@ def _erasure_receipt(
         expiry = iso_second(now_ms + copies_h * HOUR_MS)
         sentences.append(f"Kafka's copies expire by {expiry}.")
     sentences.append("Recordings, exports and backups are untouched; delete those yourself.")
-    return {
-        "vehicle": vehicle,
-        "deleted": deleted,
-        "kafka_copies_expire": expiry,
-        "message": " ".join(sentences),
-    }
+    return Erasure(vehicle=vehicle, deleted=deleted, kafka_copies_expire=expiry, message=" ".join(sentences))

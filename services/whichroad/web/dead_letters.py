@@ -5,14 +5,20 @@ import sqlite3
 import msgspec
 from fastapi import APIRouter, HTTPException, Response
 
-from whichroad.messages.dead_letters import piles_of
+from whichroad.messages.dead_letters import Pile, piles_of
 from whichroad.runtime.log import Log
 from whichroad.web.responses import PRIVATE
+from whichroad.web.schemas import array_of, as_json, object_of, schema_of
 from whichroad.web.server import OPERATOR_ONLY
 
 
 def routes(log: Log) -> APIRouter:
-    router = APIRouter(prefix="/api/dead-letters", tags=["operations"], dependencies=[OPERATOR_ONLY])
+    router = APIRouter(
+        prefix="/api/dead-letters",
+        tags=["operations"],
+        dependencies=[OPERATOR_ONLY],
+        responses={200: as_json(object_of({"items": array_of(schema_of(Pile))}), "The counts")},
+    )
 
     def answer(reason: str | None, resend: bool) -> Response:
         try:
@@ -28,7 +34,7 @@ def routes(log: Log) -> APIRouter:
 
     @router.post("/resend")
     def resend(reason: str | None = None) -> Response:
-        """Give them to their stage again, and count those. One that still fails is a new dead letter."""
+        """Give the dead letters to their stage again, and count them. One that still fails is a new one."""
         return answer(reason, resend=True)
 
     return router

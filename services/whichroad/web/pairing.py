@@ -16,6 +16,7 @@ from whichroad.errors import InputError
 from whichroad.messages.observations import check_vehicle
 from whichroad.messages.times import iso_second
 from whichroad.runtime.clock import now_ms
+from whichroad.web.schemas import Answer
 from whichroad.web.server import OPERATOR_ONLY
 from whichroad.web.tokens import Role, Tokens
 
@@ -54,14 +55,14 @@ class NewVehicle(BaseModel):
     )
 
 
-class Setup(BaseModel):
+class Setup(Answer):
     app: str
     address: str = Field(description="To copy into the app; for the agent, its command.")
     steps: list[str]
     qr_svg: str | None = Field(description="An SVG image for the phone to scan.")
 
 
-class Issued(BaseModel):
+class Issued(Answer):
     name: str
     role: str
     token: str
@@ -75,7 +76,7 @@ class Issued(BaseModel):
 def routes(tokens: Tokens, gateway: Gateway) -> APIRouter:
     router = APIRouter(tags=["operations"], dependencies=[OPERATOR_ONLY])
 
-    @router.post("/api/tokens", summary="Make a token, with the setup of each app")
+    @router.post("/api/tokens")
     def issue_token(
         request: Request,
         response: Response,
@@ -83,7 +84,10 @@ def routes(tokens: Tokens, gateway: Gateway) -> APIRouter:
         name: Annotated[str, Query(description="Instead of a body: whose token it is.")] = "",
         role: Literal["vehicle", "fleet", "match"] = "vehicle",
     ) -> Issued:
-        """By `role` it writes that vehicle, writes any vehicle, or only calls the OSRM endpoint."""
+        """Make a token, with the setup of each app.
+
+        By `role` it writes that vehicle, writes any vehicle, or only calls the OSRM endpoint.
+        """
         name = check_vehicle(new.vehicle if new else name)
         stated = checked_address(new.gateway, "gateway") if new and new.gateway else gateway.url
         url, token = stated or _as_asked(request, gateway), tokens.issue(Role(role), name)

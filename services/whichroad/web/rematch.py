@@ -13,19 +13,33 @@ from whichroad.archive.selection import Selection
 from whichroad.results.comparison import Comparison
 from whichroad.results.tables import stretch_rows
 from whichroad.runtime.clock import now_ms
+from whichroad.web import table_schemas
 from whichroad.web.queries import Period
+from whichroad.web.schemas import Answer, Responses, array_of, as_json, object_of, problem
 
 PATIENCE_S = 120  # with repairs that stand still
 _POLL_S = 0.25
 
 
-def add_routes(router: APIRouter, database: Database) -> None:
-    @router.get("/repairs")
-    def waiting() -> dict[str, list[str]]:
-        """The vehicles whose routes are out of date, until late data or a rematch has been worked in."""
-        return {"vehicles": sorted(repairs.waiting(database))}
+class Waiting(Answer):
+    vehicles: list[str]
 
-    @router.post("/rematch")
+
+def add_routes(router: APIRouter, database: Database) -> None:
+    nothing = _metres_of(table_schemas.RUNS)
+    changed = array_of(table_schemas.row_of(Comparison.between(nothing, nothing).vehicles()))
+    answers: Responses = {
+        200: as_json(object_of({"message": {"type": "string"}, "changed": changed}), "All are done"),
+        404: problem("No trip is stored for that vehicle and period"),
+        504: problem("The reconciler stands still; the work goes on when it does"),
+    }
+
+    @router.get("/repairs")
+    def waiting() -> Waiting:
+        """The vehicles whose routes are out of date, until late data or a rematch has been worked in."""
+        return Waiting(vehicles=sorted(repairs.waiting(database)))
+
+    @router.post("/rematch", response_model=None, responses=answers)
     async def rematch(query: Annotated[Period, Query()]) -> dict[str, Any]:
         """Match the trips that overlap the period again, on the current map and model.
 
@@ -54,10 +68,13 @@ async def _wait_for(database: Database, vehicles: set[str]) -> None:
 
 
 def _metres(database: Database, selection: Selection) -> pl.DataFrame:
+    return pl.concat(map(_metres_of, reading.stretches(database, selection)))
+
+
+def _metres_of(runs: pl.DataFrame) -> pl.DataFrame:
     """By vehicle and road, with no trip, so that a fleet's month stays small."""
-    return pl.concat(
+    return (
         stretch_rows(runs)
         .group_by("vehicle", "way_id", "road_class", pl.col("toll").cast(pl.String), trip=pl.lit(0))
         .agg(pl.col("start").min(), pl.col("name").last(), pl.col("length_m").sum())
-        for runs in reading.stretches(database, selection)
     )

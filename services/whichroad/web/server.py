@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from threading import Event
-from typing import Annotated
+from typing import Annotated, Literal
 
 import uvicorn
 from fastapi import Depends, FastAPI, HTTPException, Request
@@ -18,6 +18,7 @@ from fastapi_offline import FastAPIOffline
 
 from whichroad.errors import InputError
 from whichroad.web.connections import IDLE_S, Connection, make_room_for_connections
+from whichroad.web.schemas import Answer, complete_docs
 from whichroad.web.tokens import Holder, Role, Tokens
 
 MIN_EXPOSED_TOKEN_LENGTH = 16
@@ -27,6 +28,10 @@ _bearer = HTTPBearer(scheme_name="token", auto_error=False)
 # For `openapi_extra` of the routes that call `authorise` themselves.
 NEEDS_TOKEN: dict[str, object] = {"security": [{"token": []}]}
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
+
+
+class Healthy(Answer):
+    status: Literal["ok"]
 
 
 class NoToken(HTTPException):
@@ -43,14 +48,16 @@ def create_app(tokens: Tokens) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.tokens = tokens
+    complete_docs(app)
 
     @app.exception_handler(InputError)
     async def bad_input(_: Request, error: InputError) -> JSONResponse:
         return JSONResponse({"detail": str(error)}, 400)
 
-    @app.get("/healthz", tags=["operations"], summary="The process is alive")
-    async def alive() -> dict[str, str]:
-        return {"status": "ok"}
+    @app.get("/healthz", tags=["operations"])
+    async def alive() -> Healthy:
+        """Whether the process is alive."""
+        return Healthy(status="ok")
 
     return app
 

@@ -20,8 +20,18 @@ _LEAST_FROM_LEVEL = (
 )
 
 
+class Tile(msgspec.Struct):
+    """`xy` has the points of all lines, from 0 to `extent` across the tile. The rest have an item a line."""
+
+    extent: int
+    xy: list[int]
+    point_count: list[int]
+    road_class: list[int]
+    tunnel: list[int]
+
+
 def road_tile(road_map: RoadMap, level: int, x: int, y: int) -> bytes:
-    """JSON: the points of all lines as `xy`, and each line's `point_count`, `road_class` and `tunnel`."""
+    """A Tile, as JSON."""
     tiles = 2**level
     west, east = np.array([x, x + 1]) / tiles * 360 - 180
     north, south = np.degrees(np.arctan(np.sinh(np.pi * (1 - 2 * np.array([y, y + 1]) / tiles))))
@@ -37,11 +47,11 @@ def road_tile(road_map: RoadMap, level: int, x: int, y: int) -> bytes:
     point_count = np.bincount(line[moved], minlength=len(lines.point_count))
     visible = point_count > 1
     return msgspec.json.encode(
-        {
-            "extent": EXTENT,
-            "xy": xy[moved & visible[line]].ravel().tolist(),
-            "point_count": point_count[visible].tolist(),
-            "road_class": lines.road_class[visible].tolist(),
-            "tunnel": lines.tunnel[visible].astype(np.uint8).tolist(),
-        }
+        Tile(
+            extent=EXTENT,
+            xy=xy[moved & visible[line]].ravel().tolist(),
+            point_count=point_count[visible].tolist(),
+            road_class=lines.road_class[visible].tolist(),
+            tunnel=lines.tunnel[visible].astype(np.uint8).tolist(),
+        )
     )

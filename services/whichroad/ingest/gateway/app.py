@@ -15,7 +15,8 @@ from whichroad.ingest.gateway.uploads import Uploads
 from whichroad.messages.observations import check_vehicle
 from whichroad.messages.times import iso_second
 from whichroad.web import pairing
-from whichroad.web.server import OPERATOR_ONLY, create_app
+from whichroad.web.schemas import Answer, problem
+from whichroad.web.server import OPERATOR_ONLY, Healthy, create_app
 from whichroad.web.tokens import Tokens
 
 if TYPE_CHECKING:
@@ -44,11 +45,12 @@ def create_gateway(
         route_class_override=_StrayFix,
     )
 
-    @app.get("/readyz", tags=["operations"], summary="Data can be stored")
-    async def ready() -> dict[str, str]:
+    @app.get("/readyz", tags=["operations"], responses={503: problem("It cannot")})
+    async def ready() -> Healthy:
+        """Whether data can be stored."""
         if uploads.intake.problem:
             raise try_later(503, uploads.intake.problem)
-        return {"status": "ok"}
+        return Healthy(status="ok")
 
     return app
 
@@ -70,15 +72,20 @@ async def _refuse_stray_fix(request: Request) -> None:
     raise HTTPException(404, "positions go to /osmand/TOKEN; add the vehicle on the page to get its address")
 
 
+class Revoked(Answer):
+    name: str
+    revoked_up_to: str
+
+
 def _revoking(tokens: Tokens) -> APIRouter:
     router = APIRouter(tags=["operations"], dependencies=[OPERATOR_ONLY])
 
     @router.delete("/api/tokens")
-    def revoke_tokens(name: str) -> dict[str, str]:
+    def revoke_tokens(name: str) -> Revoked:
         """Void every token issued so far under `name`, on every gateway."""
         name = check_vehicle(name)
         try:
-            return {"name": name, "revoked_up_to": iso_second(tokens.revocations.revoke(name))}
+            return Revoked(name=name, revoked_up_to=iso_second(tokens.revocations.revoke(name)))
         except OSError as error:  # of the disk, or of Kafka
             raise try_later(503, f"the revocation is not stored ({error})") from error
 

@@ -30,6 +30,7 @@ from whichroad.messages.observations import Observations
 from whichroad.messages.zones import zone_named
 from whichroad.web.connections import allow_upload
 from whichroad.web.responses import PRIVATE
+from whichroad.web.schemas import Answer, problem
 from whichroad.web.server import OPERATOR_ONLY
 
 MAX_FILE_BYTES = 2**30
@@ -75,7 +76,7 @@ class FileQuery(BaseModel):
         )
 
 
-class Progress(BaseModel):
+class Progress(Answer):
     """One line of the answer. The last has the phase `done` or `failed`."""
 
     phase: Literal["waiting", "reading", "storing", "done", "failed"] = "waiting"
@@ -103,15 +104,24 @@ class History:
         router = APIRouter(tags=["archive"], dependencies=[OPERATOR_ONLY])
         router.post(
             "/api/history",
-            summary="Load a track file",
             response_class=_Lines,
-            responses={200: {"model": Progress, "description": "A line of JSON, four times a second"}},
+            responses={
+                200: {
+                    "description": "A line of JSON, four times a second",
+                    "content": {MEDIA_TYPE: {"schema": Progress.model_json_schema()}},
+                },
+                413: problem("The file is too large"),
+                429: problem("Too many files are waiting"),
+            },
             openapi_extra={"requestBody": openapi.with_body("application/octet-stream")["requestBody"]},
         )(self.load)
         return router
 
     async def load(self, request: Request, query: Annotated[FileQuery, Query()]) -> StreamingResponse:
-        """The body is a CSV, GPX, NMEA, GeoJSON or Parquet file, gzipped or not. Loading it twice is safe."""
+        """Load a track file.
+
+        The body is a CSV, GPX, NMEA, GeoJSON or Parquet file, gzipped or not. Loading it twice is safe.
+        """
         name, options = query.file_name(), query.options()
         if len(self._loading) >= MAX_FILES:
             raise try_later(429, f"{MAX_FILES} files are being loaded")
@@ -176,6 +186,8 @@ class _Load:
             async with turn:
                 batches = read_tracks([self._path], self._options, problems, self._advance)
                 while (batch := await asyncio.to_thread(next, batches, None)) is not None:
+                    if progress.phase == "reading":  # the reader counts rows only after their batch
+                        self._advance("rows", 0, 0)
                     for rows in _pieces(unused.count(batch)):
                         vehicles[rows.vehicle[0]] = None
                         self._count(await self._keep(rows))

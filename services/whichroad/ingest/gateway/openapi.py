@@ -2,19 +2,53 @@
 
 from typing import Any
 
+from whichroad.web.schemas import Responses, Schema, array_of, as_json, object_of, problem
 from whichroad.web.server import NEEDS_TOKEN
 
-UPLOAD_ANSWERS: dict[int | str, dict[str, Any]] = {
-    200: {
-        "description": "On disk. `repeated` says that the same request had been stored before.",
-        "content": {"application/json": {"example": {"stored": 1, "repeated": False, "unusable": {}}}},
+_TEXT: Schema = {"type": "string"}
+_NUMBER: Schema = {"type": "number"}
+_WHOLE: Schema = {"type": "integer"}
+
+_RECEIPT: dict[str, Schema] = {
+    "stored": _WHOLE | {"description": "Observations."},
+    "repeated": {"type": "boolean", "description": "The same request had been stored before."},
+    "unusable": {
+        "type": "object",
+        "additionalProperties": _WHOLE,
+        "description": "Those left out, by reason.",
     },
-    400: {"description": "It cannot be read as it is; `detail` gives the cause"},
-    401: {"description": "No token, or a wrong one"},
-    403: {"description": "The token may not write this vehicle"},
-    413: {"description": "The body is too large"},
-    429: {"description": "Overloaded; send it again after Retry-After"},
-    503: {"description": "Not stored; send it again after Retry-After"},
+}
+_SEQUENCE = {"sequence": _WHOLE | {"description": "A batch's own number."}}
+UPLOAD_ANSWERS: Responses = {
+    200: as_json(object_of(_RECEIPT | _SEQUENCE, required=list(_RECEIPT)), "On disk"),
+    403: problem("The token may not write this vehicle"),
+    413: problem("The body is too large"),
+    429: problem("Overloaded; send it again after Retry-After"),
+    503: problem("Not stored; send it again after Retry-After"),
+}
+
+_TOTALS = dict.fromkeys(("distance", "duration", "weight"), _NUMBER)
+_GEOMETRY = {"geometry": {"type": ["string", "object"], "description": "As `geometries` asks."}}
+_LEG = _TOTALS | {"summary": _TEXT, "steps": array_of({"type": "object"}), "way_ids": array_of(_WHOLE)}
+_LEGS = array_of(object_of(_LEG | _GEOMETRY | {"annotation": {"type": "object"}}, required=list(_LEG)))
+_MATCHING = _TOTALS | {"confidence": _NUMBER, "weight_name": _TEXT, "legs": _LEGS}
+_TRACEPOINT: dict[str, Schema] = {
+    "location": array_of(_NUMBER),
+    "distance": _NUMBER,
+    "waypoint_index": {"type": ["integer", "null"]},
+    **dict.fromkeys(("name", "hint", "road_class"), _TEXT),
+    **dict.fromkeys(("way_id", "alternatives_count", "matchings_index"), _WHOLE),
+}
+_MATCHED = {
+    "code": {"const": "Ok"},
+    "matchings": array_of(object_of(_MATCHING | _GEOMETRY, required=list(_MATCHING))),
+    "tracepoints": array_of(object_of(_TRACEPOINT, type=["object", "null"])),
+}
+_OSRM_ERROR = object_of({"code": _TEXT, "message": _TEXT})
+OSRM_ANSWERS: Responses = {
+    200: as_json(object_of(_MATCHED, required=["code", "matchings"]), "As OSRM answers, with the ways' ids"),
+    400: as_json(_OSRM_ERROR, "No match, or a request that cannot be read"),
+    429: as_json(_OSRM_ERROR, "Too many of this token's traces are waiting"),
 }
 
 
@@ -43,7 +77,7 @@ OSMAND = with_query(
     accuracy="Metres",
 )
 
-OSMAND_BY_PATH = {
+OSMAND_BY_PATH = NEEDS_TOKEN | {
     "parameters": [
         {"name": "token", "in": "path", "required": True, "schema": {"type": "string"}},
         *OSMAND["parameters"][1:],

@@ -36,7 +36,7 @@ class Osrm:
     _matching: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def routes(self) -> APIRouter:
-        router = APIRouter(tags=["OSRM"])
+        router = APIRouter(tags=["OSRM"], responses=openapi.OSRM_ANSWERS)
         # The second is for clients that take only a base URL, and put their own path and query after it.
         for base, listed in (("", True), ("/osrm/{token}", False)):
             path, traced = base + _PATH, base + _PATH + "/{coordinates:path}"
@@ -47,8 +47,9 @@ class Osrm:
         return router
 
     async def match(self, request: Request, profile: str, coordinates: str = "") -> Response:
-        """`coordinates` is `lon,lat;lon,lat;...`, `polyline(...)` or `polyline6(...)`.
+        """Match a trace as OSRM does, and store nothing.
 
+        `coordinates` is `lon,lat;lon,lat;...`, `polyline(...)` or `polyline6(...)`.
         A POST gives them and the options as JSON, with arrays for lists.
         """
         sender = authorise(request, Role.MATCH).name

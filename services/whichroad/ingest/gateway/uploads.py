@@ -98,7 +98,7 @@ class Uploads:
         return router
 
     async def batch(self, request: Request) -> Response:
-        """One vehicle's descriptors and fixes, as `libdescriptor.framing` packs them."""
+        """Store one vehicle's descriptors and fixes, as `libdescriptor.framing` packs them."""
         holder = authorise(request, *_WRITERS)
         try:
             batch = framing.unpack(await read_body(request, MAX_BATCH_BYTES))
@@ -108,7 +108,7 @@ class Uploads:
         return await self._store(request, "batch", self.intake, rows, [], sequence=batch.sequence)
 
     async def observations(self, request: Request) -> Response:
-        """One vehicle's fixes, descriptors and end markers, unrounded: an array of observation records."""
+        """Store one vehicle's fixes, descriptors and end markers. The body is an array of records."""
         holder = authorise(request, *_WRITERS)
         rows = _sent_rows(await read_body(request, MAX_BATCH_BYTES))
         rows.vehicle[:] = _vehicle(request, holder, rows.vehicle[0])
@@ -127,7 +127,7 @@ class Uploads:
         accuracy_m: Annotated[float | None, Query(ge=0, le=1e6)] = None,
         end: Annotated[bool, Query(description="The trip ends with this observation")] = False,
     ) -> Response:
-        """One image, its fix, or both. A bad image is an error, but its fix is stored."""
+        """Store one image, its fix, or both. A bad image is an error, but its fix is stored."""
         vehicle = _vehicle(request, holder, vehicle)
         if (lat is None) != (lon is None):
             raise InputError("give both `lat` and `lon`, or neither")
@@ -156,7 +156,7 @@ class Uploads:
         return answer
 
     async def osmand(self, request: Request) -> Response:
-        """A phone's fix, as a query, a form or JSON.
+        """Store a phone's fix, sent as a query, a form or JSON.
 
         An unusable fix is counted and answered with 200, since an error would block that phone's queue.
         A layout that is not read gets 400, so that the sender keeps what it has.
@@ -179,7 +179,7 @@ class Uploads:
             return await self._store_report(request, "osmand", holder, report)
 
     async def traccar(self, request: Request) -> Response:
-        """A position forwarded by a Traccar server with `forward.type=json`."""
+        """Store a position forwarded by a Traccar server with `forward.type=json`."""
         holder = authorise(request, *_WRITERS)
         with _counting_refusals("traccar"):
             report = phones.from_forwarded_json(await read_body(request, MAX_PHONE_BYTES))
