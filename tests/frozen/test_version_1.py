@@ -68,7 +68,8 @@ def test_checkpoint(frozen, town):
         b"position": (frozen / "position.msgpack").read_bytes(),
         b"state:van": (frozen / "state.bin").read_bytes(),
     }
-    position, state = from_latest(latest, "checkpoints")
+    stored = from_latest(latest, "checkpoints")
+    position, state = stored.position, stored.state
     outcome = Outcome(town, town.drive("ABC")[position:], state=state)
     assert (position, outcome.ways, outcome.fixes.time_ms[:8].tolist()) == (8, ["AB", "BC"], TIMES)
 

@@ -15,6 +15,7 @@ from whichroad.messages.source_records import SourceRecord
 from whichroad.messages.stage import Step
 from whichroad.runtime.bus import Delivery
 from whichroad.runtime.fairness import TakingTurns
+from whichroad.runtime.kafka.checkpoints import from_latest
 
 FROZEN = Path(__file__).parent / "v2"
 
@@ -25,6 +26,13 @@ def test_queued_observations():
     step.apply_to(state)
     seen = step.output.observations
     assert (set(seen.vehicle), seen.time_ms.tolist(), state) == ({"van 1"}, [0, 1, 2], {})
+
+
+def test_a_journal():
+    """Of a bus and a van. The van's state was stored after it."""
+    latest = {b"journal:0": (FROZEN / "journal.zst").read_bytes(), b"state:van": b"later"}
+    stored = from_latest(latest | {b"position": msgspec.msgpack.encode((1, 2))}, "checkpoints")
+    assert wire.OBSERVATIONS.decode(stored.unapplied)[0].vehicle.tolist() == ["bus"]
 
 
 def test_a_refusal_and_a_revocation():

@@ -1,6 +1,6 @@
 """The contract of a stage: synchronous and pure, with no clock and no I/O."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
@@ -28,6 +28,9 @@ class Step(Generic[Out_co]):
     output: Out_co
     state: Mapping[str, bytes | None] = field(default_factory=dict)  # changed keys only; None deletes
     rejects: Sequence[Reject] = ()
+    # Vehicles whose new state would follow again from their rows of this batch, and that got nothing but
+    # answers. A bus may store those rows in its place; see `Delivery.is_answered`.
+    repeatable: Set[str] = frozenset()
 
     def apply_to(self, state: dict[str, bytes]) -> None:
         for key, value in self.state.items():

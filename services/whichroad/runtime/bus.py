@@ -25,6 +25,8 @@ class Delivery(Generic[In]):
     undecodable: Sequence[Reject] = ()
     start: int = 0  # rises from batch to batch; on Kafka, the offset at which this one began
     undecodable_keys: Sequence[str] = ()  # their vehicles, where the bus knows them
+    # The batch was answered before a restart, and comes again only to bring the state up to date.
+    is_answered: bool = False
 
 
 class Bus(Protocol[In, Out_contra]):

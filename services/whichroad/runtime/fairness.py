@@ -9,7 +9,7 @@ vehicle keeps its order, and a stage's result does not depend on batch size, so 
 import time
 from collections import defaultdict, deque
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import msgspec
@@ -31,6 +31,7 @@ MAX_QUEUED_BYTES = 32 * 2**20  # in a partition. Past it, a turn matches as many
 # order of arrival, and none is a vehicle's name.
 _SLICE_PREFIX = "\0slice "
 _decode_records = msgspec.msgpack.Decoder(list[bytes]).decode
+_NO_STEP = Step(Routes())
 
 
 def slices(rows: Observations, late_before_ms: int | None = None) -> list[Observations]:
@@ -54,10 +55,12 @@ class Steps:
     state: dict[str, bytes] = field(default_factory=dict)
     _steps: list[Step[Routes]] = field(default_factory=list)
 
-    def take(self, rows: Observations) -> None:
-        if len(rows):
-            self._steps.append(self.stage(rows, self.state))
-            self._steps[-1].apply_to(self.state)
+    def take(self, rows: Observations) -> Step[Routes]:
+        if not len(rows):
+            return _NO_STEP
+        self._steps.append(step := self.stage(rows, self.state))
+        step.apply_to(self.state)
+        return step
 
     def joined(self) -> Step[Routes]:
         changes = {key: value for step in self._steps for key, value in step.state.items()}
@@ -114,7 +117,7 @@ class TakingTurns:
         self._final_ms = Recent[int]()  # where each vehicle's last final span ended
 
     def __call__(self, delivery: Delivery[Observations]) -> Step[Routes]:
-        step = self._turn(delivery)
+        step = self._catch_up(delivery) if delivery.is_answered else self._turn(delivery)
         spans = step.output.spans
         self._final_ms.update(
             zip(spans.vehicle[spans.final], spans.end_ms[spans.final].tolist(), strict=True)
@@ -122,6 +125,17 @@ class TakingTurns:
         for vehicle in delivery.batch.vehicle[delivery.batch.kind == Kind.ERASE]:
             self._final_ms.pop(vehicle, None)
         return step
+
+    def _catch_up(self, delivery: Delivery[Observations]) -> Step[Routes]:
+        """These rows gave no span at first. Another map or release may give one, and that is news."""
+        step, nothing = self._stage(delivery.batch, delivery.state), _NO_STEP.output
+        spans = replace(
+            step.output,
+            observations=nothing.observations,
+            answers=nothing.answers,
+            set_aside=nothing.set_aside,
+        )
+        return Step(spans, step.state, step.rejects)
 
     def _turn(self, delivery: Delivery[Observations]) -> Step[Routes]:
         batch, state = delivery.batch, delivery.state
@@ -145,16 +159,21 @@ class TakingTurns:
             queues.add(
                 vehicle, _after_erasure(batch[np.array(rows)], queues, steps), self._final_ms.get(vehicle)
             )
-        steps.take(batch[~(is_sliced | is_tick)])
+        light = steps.take(batch[~(is_sliced | is_tick)])
 
         is_full = queues.stored_bytes > MAX_QUEUED_BYTES
         gives_way = not is_full and efforts.keys() - waited and time.monotonic() < self._rested_s
         self._work(delivery.partition, queues, steps, waited if gives_way else (), len(batch) * is_full)
         for vehicle in queues.keys:  # a tick must not find it quiet while its rows wait
             steps.state.pop(vehicle, None)
-        steps.take(batch[is_tick])
+        ticked = steps.take(batch[is_tick])
         step = steps.joined()
-        return Step(step.output, {**step.state, **queues.changes()}, step.rejects)
+        return Step(
+            step.output,
+            {**step.state, **queues.changes()},
+            step.rejects,
+            light.repeatable - ticked.state.keys(),
+        )
 
     def _work(
         self, partition: int, queues: _Queues, steps: Steps, resting: Collection[str], least_rows: int

@@ -92,7 +92,8 @@ class MonitoredWorker:
         self.bus.commit(delivery, step)
         if self._held.pop(delivery.partition, None):
             log.info("The %s goes on with partition %d", self.name, delivery.partition)
-        self._count(delivery, step)
+        if not delivery.is_answered:
+            self._count(delivery, step)
 
     def _hold(self, delivery: Delivery[Any], cause: str, why: str) -> None:
         if delivery.partition not in self._held:

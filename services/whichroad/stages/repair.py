@@ -107,7 +107,13 @@ class Repairing:
                 progress = Progress(1, note.job, *((replay.ticket, replay.next_ms) if replay else (0, None)))
                 outputs.append(Routes(as_rows(vehicle, sent_ms, [progress]), Answers.of(1)))
         routes = _renumbered(Routes.concat(outputs or [_NOTHING]), notes)
-        return Step(routes, changes | notes.changes(), live.rejects)
+        # Rows may be repeated only beside the note that they met, so a new note takes the state with it.
+        noted = notes.changes()
+        changes = {it: state[it] for it in notes if _key(it) in noted and it in state} | changes
+        told = {*routes.spans.vehicle.tolist(), *batch.vehicle[batch.kind != Kind.SAMPLE].tolist()}
+        told.update(it for it, note in notes.items() if note.replay or _key(it) in noted)
+        repeatable = frozenset() if live.rejects else vehicles - told
+        return Step(routes, changes | noted, live.rejects, repeatable)
 
     def _match_live(
         self, rows: Observations, vehicles: set[str], state: State, notes: _Notes

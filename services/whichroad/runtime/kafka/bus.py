@@ -5,12 +5,12 @@ from threading import Event
 from typing import Generic, Self, TypeVar
 
 from whichroad.messages.dead_letters import DeadLetter
+from whichroad.messages.observations import Observations
 from whichroad.messages.stage import Step
 from whichroad.messages.topics import DEAD_LETTERS, Service
 from whichroad.runtime.bus import Delivery
 from whichroad.runtime.clock import now_ms
 from whichroad.runtime.kafka import clients
-from whichroad.runtime.kafka.checkpoints import checkpoint
 from whichroad.runtime.kafka.cluster import Cluster
 from whichroad.runtime.kafka.group import Member
 from whichroad.runtime.kafka.loop import LoopThread, run_once
@@ -66,13 +66,17 @@ class KafkaBus(Generic[In, Out]):
     def commit(self, delivery: Delivery[In], step: Step[Out]) -> None:
         partition, fetched, _ = self._delivered.pop(delivery.partition)
         service = self._service
-        writes: Writes = {service.checkpoints: checkpoint(delivery.position, step.state)}
+        # A failed commit drops these checkpoints, with their state, as it does its producer.
+        batch, senders = delivery.batch, []
+        if step.repeatable and isinstance(batch, Observations) and not delivery.undecodable:
+            senders = batch.vehicle.tolist()  # one for each record
+        stored = fetched.checkpoints.after(step, delivery.position, senders, fetched.records)
+        writes: Writes = {service.checkpoints: stored}
         if service.writes and service.writes.codec:
             vehicles, records = service.writes.codec.encode(step.output)
             writes[service.writes] = list(zip(map(str.encode, vehicles), records, strict=True))
         letters = [DeadLetter.of(now_ms(), service.name, it) for it in (*delivery.undecodable, *step.rejects)]
         writes[DEAD_LETTERS] = [(letter.vehicle.encode(), letter.to_bytes()) for letter in letters]
-        step.apply_to(fetched.state)  # a failed commit drops this state with its producer
         partition.fetched = None
         self._loop.call_soon(partition.commit, fetched, writes)
 
@@ -92,7 +96,10 @@ class KafkaBus(Generic[In, Out]):
 
     def _decode(self, number: int, fetched: Fetched) -> Delivery[In]:
         assert self._service.reads.codec
-        batch, undecodable = self._service.reads.codec.decode(it.value or b"" for it in fetched.records)
-        key_of: dict[object, bytes] = {it.value: it.key or b"" for it in fetched.records if undecodable}
-        keys = [key_of.get(it.record, b"").decode(errors="replace") for it in undecodable]
-        return Delivery(batch, fetched.state, fetched.position, number, undecodable, fetched.start, keys)
+        batch, undecodable = self._service.reads.codec.decode(fetched.records)
+        key_of: dict[object, bytes | None] = (
+            dict(zip(fetched.records, fetched.keys, strict=False)) if undecodable else {}
+        )
+        keys = [(key_of.get(it.record) or b"").decode(errors="replace") for it in undecodable]
+        state, is_answered = fetched.checkpoints.state, bool(fetched.checkpoints.unapplied)
+        return Delivery(batch, state, fetched.position, number, undecodable, fetched.start, keys, is_answered)

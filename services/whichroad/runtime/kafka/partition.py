@@ -8,7 +8,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
@@ -17,6 +17,7 @@ from whichroad.messages.topics import Service, Topic
 from whichroad.runtime import metrics
 from whichroad.runtime.bus import QUEUE_START
 from whichroad.runtime.kafka import checkpoints, clients, workarounds
+from whichroad.runtime.kafka.checkpoints import Checkpoints
 from whichroad.runtime.kafka.clients import Message
 from whichroad.runtime.kafka.cluster import Cluster
 
@@ -34,11 +35,12 @@ Writes = dict[Topic, list[Message]]
 class Fetched:
     """Records that wait for the worker, which answers through `Partition.commit`."""
 
-    records: list[ConsumerRecord]
+    records: list[bytes]
+    keys: list[bytes | None]
     start: int
     position: int
-    state: dict[str, bytes]
-    writes: asyncio.Future[Writes]
+    checkpoints: Checkpoints
+    writes: asyncio.Future[Writes] = field(default_factory=asyncio.Future)
 
 
 class Partition:
@@ -93,7 +95,12 @@ class Partition:
                 self._cluster, fetch_max_wait_ms=_LONG_POLL_MS, auto_offset_reset="none"
             ) as consumer,
         ):
-            start = await self._resume(consumer)
+            stored = await checkpoints.restore(self._cluster, self._address(self._service.checkpoints))
+            start, self.state = stored.position or 0, stored.state
+            consumer.assign([self.source])
+            consumer.seek(self.source, start)
+            if stored.unapplied:
+                await self._hand_over(producer, Fetched(stored.unapplied, [], start, start, stored))
             metrics.RESTORE_SECONDS.labels(self._service.name).observe(time.monotonic() - started_s)
             due_s = 0.0
             while True:
@@ -103,20 +110,15 @@ class Partition:
                 # Even offsets with no record are committed, or their expiry would look like a loss.
                 if position != start or QUEUE_START in self.state:
                     due_s = time.monotonic() + COMMIT_EVERY_S
-                    writes: asyncio.Future[Writes] = asyncio.get_running_loop().create_future()
-                    self.fetched = Fetched(records, start, position, self.state, writes)
-                    self._wake()
-                    await self._transact(producer, await writes)
-                    self._settled.set()
+                    values, keys = [it.value or b"" for it in records], [it.key for it in records]
+                    await self._hand_over(producer, Fetched(values, keys, start, position, stored))
                 start = position
 
-    async def _resume(self, consumer: AIOKafkaConsumer) -> int:
-        stored, self.state = await checkpoints.restore(
-            self._cluster, self._address(self._service.checkpoints)
-        )
-        consumer.assign([self.source])
-        consumer.seek(self.source, stored or 0)
-        return stored or 0
+    async def _hand_over(self, producer: AIOKafkaProducer, fetched: Fetched) -> None:
+        self.fetched = fetched
+        self._wake()
+        await self._transact(producer, await fetched.writes)
+        self._settled.set()
 
     async def _gather(self, consumer: AIOKafkaConsumer, due_s: float) -> list[ConsumerRecord]:
         """What comes until `due_s`, or a full batch sooner."""
