@@ -1,7 +1,8 @@
 """Batches as columns of arrays, so that a stage never builds an object per record."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -23,29 +24,46 @@ class Table:
     @classmethod
     def of(cls, rows: int = 0, /, **given: ArrayLike | Sequence[object] | None) -> Self:
         """A table of `rows` rows. A scalar fills its column, and a column left out is blank."""
-        columns = {}
-        for spec in fields(cls):
-            values = np.empty((rows, *spec.metadata["shape"]), spec.metadata["dtype"])
-            values[:] = given.pop(spec.name, spec.metadata["blank"])
-            columns[spec.name] = values
-        if given:
-            raise TypeError(f"{cls.__name__} has no column {', '.join(given)}")
-        return cls(**columns)
+        columns = {name: blank.repeat(rows, 0) for name, blank in _blank_row(cls).items()}
+        cls._require(given)
+        for name, values in given.items():
+            columns[name][:] = values
+        return cls._made_of(columns)
 
     @classmethod
     def concat(cls, tables: Sequence[Self]) -> Self:
         if len(tables) <= 1:
             return tables[0] if tables else cls.of()
-        return cls(**{name: np.concatenate([vars(t)[name] for t in tables]) for name in vars(tables[0])})
+        parts = list(map(vars, tables))
+        return cls._made_of({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
 
     def with_columns(self, **columns: Column) -> Self:
-        return replace(self, **columns)
+        self._require(columns)
+        return self._made_of(vars(self) | columns)
 
     def __getitem__(self, rows: Rows) -> Self:
-        return type(self)(**{name: values[rows] for name, values in vars(self).items()})
+        return self._made_of({name: values[rows] for name, values in vars(self).items()})
 
     def __len__(self) -> int:
         return len(next(iter(vars(self).values())))
+
+    @classmethod
+    def _made_of(cls, columns: dict[str, Column]) -> Self:
+        """Every column, in order. A frozen dataclass's constructor is slow enough to matter here."""
+        table = object.__new__(cls)
+        vars(table).update(columns)
+        return table
+
+    @classmethod
+    def _require(cls, columns: Mapping[str, object]) -> None:
+        if unknown := columns.keys() - _blank_row(cls).keys():
+            raise TypeError(f"{cls.__name__} has no column {', '.join(unknown)}")
+
+
+@cache
+def _blank_row(table: type[Table]) -> dict[str, Column]:
+    specs = {spec.name: spec.metadata for spec in fields(table)}
+    return {name: np.full((1, *it["shape"]), it["blank"], it["dtype"]) for name, it in specs.items()}
 
 
 def offsets(counts: Column) -> Column:

@@ -13,12 +13,15 @@ class Topic:
     codec: wire.Codec[Any] | None
     retention_h: int | None  # None keeps the last record of each key
     batch_bytes: int = 4 * 2**20  # about the most that its reader takes at a time
+    gather_ms: int = 0  # how long Kafka lets records collect for its reader, unless they are many
 
 
 # A batch is some twenty frames, which is already seconds of work.
 FRAMES = Topic("frames", "observations as they came in", wire.OBSERVATIONS, 24, batch_bytes=2**18)
 FEATURES = Topic("features", "observations with features for frames", wire.OBSERVATIONS, 48)
-DESCRIPTORS = Topic("descriptors", "observations with descriptors", wire.OBSERVATIONS, 168)
+# Gateways write here all the time. The stages after it go at this pace too, and a batch costs each of them
+# as much as a hundred observations.
+DESCRIPTORS = Topic("descriptors", "observations with descriptors", wire.OBSERVATIONS, 168, gather_ms=250)
 SCENES = Topic("scenes", "observations with scenes", wire.OBSERVATIONS, 168)
 ROUTES = Topic("routes", "provisional answers and spans of route", wire.ROUTES, 168)
 

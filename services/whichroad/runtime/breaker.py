@@ -20,7 +20,10 @@ class Breaker:
     def admits(self, senders: Iterable[str], failed: Iterable[str]) -> bool:
         """Given the vehicle of each record of a batch, and of each that failed. A refusal changes nothing."""
         failures = Counter(failed)
-        shares = {vehicle: min(failures[vehicle] / count, 1) for vehicle, count in Counter(senders).items()}
+        counts = Counter(senders)
+        shares = dict.fromkeys(counts, 0.0) | {
+            it: min(failures[it] / counts[it], 1) for it in failures if it in counts
+        }
         earlier = (it for it in self._shares.items() if it[0] not in shares)
         shares |= dict(islice(earlier, max(_RECENT_VEHICLES - len(shares), 0)))
         failing = sum(shares.values())

@@ -52,6 +52,9 @@ class Bodies:
 
 async def read_body(request: Request, limit_bytes: int) -> bytes:
     """For a body that is parsed at once. The request must have been authorised."""
+    headers = dict(request.scope["headers"])
+    if headers.get(b"content-length", b"0") == b"0" and b"transfer-encoding" not in headers:
+        return b""  # as most phones' requests have none
     bodies: Bodies = request.app.state.bodies
     async with bodies.held(request, limit_bytes) as body:
         return body

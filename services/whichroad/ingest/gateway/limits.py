@@ -7,8 +7,6 @@ from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
-import numpy as np
-
 from whichroad.ingest.gateway.intake import Intake, try_later
 from whichroad.messages.observations import Observations, View
 from whichroad.runtime.recent import Recent
@@ -33,7 +31,7 @@ Room = Callable[[Observations], AbstractAsyncContextManager[None]]
 
 
 def count_images(rows: Observations) -> int:
-    return int(np.count_nonzero(rows.view == View.FRAME.value))
+    return rows.view.tobytes().count(View.FRAME)  # far quicker than NumPy for a request's few rows
 
 
 class Bucket:
@@ -115,9 +113,10 @@ class Admission:
 
     async def _store(self, intake: Intake, rows: Observations, factor: int) -> bool:
         if is_new := await intake.submit(rows):  # an outage is not charged, nor a repeat that is known as one
-            images = count_images(rows)
+            vehicle, images = rows.vehicle[0], count_images(rows)
             for unit, amount in (("observations", len(rows)), ("images", images), ("km", self._km(rows))):
-                self._daily[unit].spend(rows.vehicle[0], amount / factor)
+                if amount:
+                    self._daily[unit].spend(vehicle, amount / factor)
         return is_new
 
     def _km(self, rows: Observations) -> float:

@@ -62,8 +62,9 @@ def from_fields(fields: Mapping[str, str], now_ms: int) -> Report:
     with noting_unusable(report):
         if fields.get("valid", "true").lower() not in ("true", "1"):
             raise UnusableError("no_fix")
-        with suppress(UnusableError):
-            now_ms = read_time_ms(fields.get("time", ""))  # as people who write a URL by hand call it
+        if "time" in fields:  # as people who write a URL by hand call it
+            with suppress(UnusableError):
+                now_ms = read_time_ms(fields["time"])
         time_ms = read_time_ms(fields.get("timestamp") or now_ms)
         heading = unless_zero(fields.get("bearing") or fields.get("heading"))
         place = fields.get("lat", lat), fields.get("lon", lon)

@@ -3,6 +3,7 @@
 import logging
 import secrets
 from collections.abc import Callable, Coroutine
+from inspect import signature
 from itertools import count
 from threading import Event, Lock
 from typing import Any
@@ -70,10 +71,13 @@ class TalliedRoute(APIRoute):
     """Counts a refusal against `request.state.sender`: the vehicle once it is known, or the token's name.
 
     Without a token of ours it is "". A name that a stranger merely claims must not reach the operator's list.
+    An endpoint that takes only `request` must be a coroutine that returns a Response.
     """
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
+        # FastAPI spends a fifth of a phone's request on finding that there is nothing to pass or check.
+        is_bare = list(signature(self.endpoint).parameters) == ["request"] and not self.dependencies
+        handle = self.endpoint if is_bare else super().get_route_handler()
 
         async def tallied(request: Request) -> Response:
             try:

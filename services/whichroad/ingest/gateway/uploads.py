@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
@@ -44,6 +45,7 @@ WARN_EVERY_MS = 60_000
 _WRITERS = (Role.VEHICLE, Role.FLEET)
 _FORM = re.compile(rb"[\w%.\[\]-]+=")
 _CODEBOOK_ID = re.compile(r"[0-9a-f]{16}")
+_outcomes = cache(metrics.GATEWAY_OBSERVATIONS.labels)
 
 log = logging.getLogger(__name__)
 
@@ -175,7 +177,7 @@ class Uploads:
                     "the body must be a form with `lat` and `lon`, or Traccar Client's JSON"
                 )
             else:
-                report = self._from_fields(request, holder, fields | _fields(body))
+                report = self._from_fields(request, holder, fields | _fields(body) if body else fields)
             return await self._store_report(request, "osmand", holder, report)
 
     async def traccar(self, request: Request) -> Response:
@@ -237,16 +239,16 @@ class Uploads:
         self, request: Request, protocol: str, intake: Intake, rows: Observations, unusable: list[str]
     ) -> dict[str, Any]:
         """Store the rows of `request.state.sender` within its limits, and say what became of them."""
-        ahead = rows.time_ms > now_ms() + MAX_AHEAD_MS
-        if ahead.any():
+        if max(rows.time_ms.tolist(), default=0) > (latest_ms := now_ms() + MAX_AHEAD_MS):
+            ahead = rows.time_ms > latest_ms
             unusable = unusable + ["future_time"] * int((ahead & (rows.kind == Kind.SAMPLE)).sum())
             rows = rows[~ahead]
-        samples = len(rows) - int(np.count_nonzero(rows.kind))
+        samples = rows.kind.tobytes().count(Kind.SAMPLE)
         repeated = len(rows) > 0 and not await self.admission.submit(intake, rows, request.state.role)
-        metrics.GATEWAY_OBSERVATIONS.labels(protocol, "repeated" if repeated else "stored").inc(samples)
+        _outcomes(protocol, "repeated" if repeated else "stored").inc(samples)
         reasons = {reason: unusable.count(reason) for reason in set(unusable)}
         for reason, count in reasons.items():
-            metrics.GATEWAY_OBSERVATIONS.labels(protocol, reason).inc(count)
+            _outcomes(protocol, reason).inc(count)
             request.app.state.tally.add(request.state.sender, "observation", reason, count)
             self._warn(protocol, reason)
         return {"stored": samples, "repeated": repeated, "unusable": reasons}
@@ -278,7 +280,7 @@ def _counting_refusals(protocol: str) -> Iterator[None]:
     try:
         yield
     except InputError:
-        metrics.GATEWAY_OBSERVATIONS.labels(protocol, "malformed").inc()
+        _outcomes(protocol, "malformed").inc()
         raise
 
 

@@ -2,11 +2,17 @@
 
 import asyncio
 import logging
+import sys
 from collections.abc import Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
 from threading import Thread
 from typing import Any, TypeVar
+
+if sys.platform == "win32":
+    from asyncio import new_event_loop
+else:
+    from uvloop import new_event_loop
 
 Result = TypeVar("Result")
 
@@ -15,7 +21,7 @@ log = logging.getLogger(__name__)
 
 class LoopThread:
     def __init__(self) -> None:
-        self._loop = asyncio.new_event_loop()
+        self._loop = new_event_loop()
         # A client that is dropped in an outage leaves failed futures behind. Its failure is reported once.
         self._loop.set_exception_handler(lambda _, context: log.debug("%s", context))
         self._thread = Thread(target=self._loop.run_forever, name="kafka", daemon=True)

@@ -25,6 +25,7 @@ BATCH_RECORDS = 4000
 COMMIT_EVERY_S = 0.125  # unless a batch fills sooner: a transaction costs as much as a thousand records
 _LONG_POLL_MS = 500
 _NEXT_FETCH_MS = 5
+_MANY_BYTES = 2**18
 
 log = logging.getLogger(__name__)
 
@@ -85,14 +86,17 @@ class Partition:
             await asyncio.sleep(clients.RETRY_S)
 
     async def _serve(self) -> None:
-        started_s = time.monotonic()
+        started_s, gather_ms = time.monotonic(), self._service.reads.gather_ms
         async with (
             clients.producer(
                 self._cluster, f"{self._cluster.group_of(self._service)}-{self._number}"
             ) as producer,
             # Left to reset its own offset, a consumer would skip expired records without a word.
             clients.consumer(
-                self._cluster, fetch_max_wait_ms=_LONG_POLL_MS, auto_offset_reset="none"
+                self._cluster,
+                auto_offset_reset="none",
+                fetch_max_wait_ms=gather_ms or _LONG_POLL_MS,
+                fetch_min_bytes=_MANY_BYTES if gather_ms else 1,
             ) as consumer,
         ):
             stored = await checkpoints.restore(self._cluster, self._address(self._service.checkpoints))

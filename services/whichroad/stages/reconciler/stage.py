@@ -43,6 +43,7 @@ class Reconciler:
         self._works["map"], self._works["quiet_ms"] = id_number(road_map.id), 1000 * quiet_s
         self._raw, self._used = self._works.view(np.uint8), self._works["out"]["used"]
         self._output = {name: self._works["out"][name][0] for name in Used.dtype.names or ()}
+        self._loaded: bytes | None = None  # the state that the workspace was left in
 
     def warmed_up(self) -> Self:
         """With its kernel loaded or compiled, which the first batch would otherwise wait for."""
@@ -107,6 +108,8 @@ class Reconciler:
         self, events: Column, stored: list[bytes]
     ) -> tuple[Column, dict[str, Column], list[bytes | None]]:
         """The answer to each event, the rows of each table of output, and each vehicle's new state."""
+        # A track that comes in slices would otherwise have its costliest searches made again for each.
+        self._works["is_loaded"], self._loaded = stored[:1] == [self._loaded], None
         starts = np.cumsum([0, *map(len, stored)])
         states = np.frombuffer(bytearray().join(stored), np.uint8)
         answers = np.zeros(len(events), Answer.dtype)
@@ -127,6 +130,7 @@ class Reconciler:
             saved += [sealed(data[a:b]) if a < b else None for a, b in zip([0, *ends], ends, strict=False)]
             for name, part in rows.items():
                 parts[name].append(part.view(np.uint8).copy())
+        self._loaded = saved[-1] if saved else None
         return answers, {name: _joined(part, self._output[name]) for name, part in parts.items()}, saved
 
 

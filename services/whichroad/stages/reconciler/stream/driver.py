@@ -46,10 +46,10 @@ def drive_vehicles(
         event, number = events[at], events[at].vehicle
         if not at or events[at - 1].vehicle != number:
             work.heading.vehicle = number
-            if starts[number] < starts[number + 1]:
-                load(work, raw, stored, starts[number])
-            else:
+            if starts[number] == starts[number + 1]:
                 begin(work, raw, event.received_ms)
+            elif at or not work.is_loaded:
+                load(work, raw, stored, starts[number])
         _handle(terrain, work, event, answers[at])
         at += 1
         if at == len(events) or events[at].vehicle != number:

@@ -44,6 +44,7 @@ class Workspace(Record):
     weights: Weights
     map: UInt64
     quiet_ms: int
+    is_loaded: bool  # the next batch's first vehicle is still here from the last, with all of its lattice
     vehicle: Vehicle
     heading: Span  # the fields that all of the vehicle's next spans share
     kept_cursor: Cursor  # while a tail is published
