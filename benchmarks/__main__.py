@@ -21,6 +21,7 @@ NAMES = (
     "page",
     "fairness",
     "streams",
+    "whole_path",
     "history",
 )
 ON_REQUEST = ("soak",)

@@ -1,9 +1,9 @@
-"""How long one vehicle's costliest requests make another wait, in `serve` on the map of Porto."""
+"""How long one vehicle's costliest requests make another wait, in `serve` and on Kafka, in Porto."""
 
 import io
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import count
@@ -14,12 +14,15 @@ from PIL import Image
 
 from benchmarks.matchers import map_file
 from benchmarks.measure import print_table
+from benchmarks.streams import servers
 from libdescriptor import framing
 from tests.support.fleet import PHOTOS
-from tests.support.site import Operator, Site, bearer, epoch_s
+from tests.support.services import Services
+from tests.support.site import Operator, Site, bearer, epoch_s, start_http
 from whichroad.ingest.gateway.phones import MAX_LOCATIONS
 from whichroad.roads import open_map
 from whichroad.roads.geodesy import UNITS_PER_DEGREE
+from whichroad.runtime.kafka.cluster import Cluster
 from whichroad.simulation.drives import START_MS
 
 TARGET_CPU_S = 1.0
@@ -54,9 +57,9 @@ def late(site: Site, sender: Operator) -> None:
     now = START_MS + 1000 * np.arange(300), *(np.full(300, it) for it in CENTRE)
     upload(site, sender, now)
     sender.upload(framing.Batch("costly", 1, *jumping(500))).raise_for_status()
-    while not sender.get("/api/repairs").json()["vehicles"]:
+    while not site.api.get("/api/repairs").json()["vehicles"]:
         time.sleep(0.2)
-    while sender.get("/api/repairs").json()["vehicles"]:
+    while site.api.get("/api/repairs").json()["vehicles"]:
         time.sleep(1)
 
 
@@ -92,25 +95,38 @@ def hollow(site: Site, sender: Operator) -> None:
     sender.post("/match/v1/driving", json={"coordinates": f"polyline({'~' * 1_000_000}??)"})
 
 
+class OnKafka:
+    """As a Site: the gateway's port, the archive's API, and metrics summed over the services."""
+
+    def __init__(self, services: Services) -> None:
+        stages = [services.start("classifier"), services.start("reconciler", "--map", map_file("porto"))]
+        gateway, archive = (start_http(services, name) for name in ("gateway", "archive"))
+        self.port, self.api = gateway.port, archive.api
+        self._running = [gateway, archive, *(stage.wait_ready() for stage in stages)]
+
+    def metric(self, name: str, **labels: str) -> float:
+        return sum(service.metric(name, **labels) for service in self._running)
+
+
 class Bystander:
-    def __init__(self, site: Site) -> None:
-        self._site, self._seconds = site, count(START_MS // 1000)
+    def __init__(self, site: Site, gateway: Operator) -> None:
+        self._site, self._gateway, self._seconds = site, gateway, count(START_MS // 1000)
 
     def fix(self) -> None:
         """Until the API shows it."""
         second, api = next(self._seconds), self._site.api
         query = {"id": "bystander", "timestamp": second, "lat": CENTRE[0], "lon": CENTRE[1]}
-        api.get("/osmand", params=query).raise_for_status()
+        self._gateway.get("/osmand", params=query).raise_for_status()
         while [epoch_s(row) for row in api.rows("vehicles", vehicle="bystander")] != [second]:
             time.sleep(0.1)
 
     def trace(self) -> None:
-        self._site.api.get(f"/match/v1/driving/{ALONG_THE_AVENUE}").raise_for_status()
+        self._gateway.get(f"/match/v1/driving/{ALONG_THE_AVENUE}").raise_for_status()
 
     def image(self) -> None:
         """Each from a new camera, so that none counts as a backlog."""
         query = {"vehicle": f"camera-{next(self._seconds)}", "time": START_MS}
-        self._site.api.post("/v1/frames", params=query, content=PHOTOS[0].read_bytes()).raise_for_status()
+        self._gateway.post("/v1/frames", params=query, content=PHOTOS[0].read_bytes()).raise_for_status()
 
     def longest(self, request: Callable[[], None], is_over: Callable[[], bool]) -> list[float]:
         """The most CPU that the whole server spent during one request, and the longest time by the clock."""
@@ -142,23 +158,40 @@ CASES = {
 }
 
 
+# The gateway does the rest alone, as it does in `serve`.
+ON_KAFKA = list(CASES)[:5]
+
+
+def measure(site: Site | OnKafka, name: str) -> list[object]:
+    send, request = CASES[name]
+    with Operator(site.port) as sender, Operator(site.port) as other, ThreadPoolExecutor(1) as thread:
+        bystander = Bystander(site, other)
+        request(bystander)
+        before_s = site.metric("process_cpu_seconds_total")
+        sending = thread.submit(send, site, sender)
+        longest = bystander.longest(partial(request, bystander), sending.done)
+        sending.result()
+        return [name, site.metric("process_cpu_seconds_total") - before_s, request.__name__, *longest]
+
+
+def in_serve(name: str) -> list[object]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Site(Path(folder), map_file("porto"), "--model", "paper") as site,
+    ):
+        return measure(site, name)
+
+
+def on_kafka(names: list[str]) -> Iterator[list[object]]:
+    """With one partition, which is the worst case: both vehicles are in it."""
+    with servers() as (folder, bootstrap, redis_url):
+        for number, name in enumerate(names):
+            (own := folder / str(number)).mkdir()
+            with Services(own, Cluster(bootstrap, f"fair{number}.", 1), redis_url) as services:
+                yield measure(OnKafka(services), name)
+
+
 def main() -> None:
-    rows = []
-    for name, (send, request) in CASES.items():
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            Site(Path(folder), map_file("porto"), "--model", "paper") as site,
-            Operator(site.port) as sender,
-            ThreadPoolExecutor(1) as thread,
-        ):
-            bystander = Bystander(site)
-            request(bystander)
-            before_s = site.metric("process_cpu_seconds_total")
-            sending = thread.submit(send, site, sender)
-            longest = bystander.longest(partial(request, bystander), sending.done)
-            sending.result()
-            rows.append(
-                [name, site.metric("process_cpu_seconds_total") - before_s, request.__name__, *longest]
-            )
     header = ["one sends", "CPU-seconds in all", "another's", "waits at most, CPU-seconds", "seconds"]
-    print_table(f"Fairness; the target is {TARGET_CPU_S:g} CPU-second", header, rows)
+    for where, rows in (("in `serve`", map(in_serve, CASES)), ("on Kafka", on_kafka(ON_KAFKA))):
+        print_table(f"Fairness {where}; the target is {TARGET_CPU_S:g} CPU-second", header, rows)

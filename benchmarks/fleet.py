@@ -1,5 +1,7 @@
 """A large fleet on Porto's roads: the judge's drives, each taken by many vehicles from different points."""
 
+import os
+
 import numpy as np
 import polars as pl
 
@@ -9,7 +11,19 @@ from whichroad.messages.observations import Observations, View
 from whichroad.models.files import open_model
 from whichroad.simulation.drives import START_MS
 
+VEHICLES = int(os.environ.get("WHICHROAD_BENCH_VEHICLES", 50_000))
 STEP_MS = 10_000
+_RUN_IN_FIXES = 20
+
+
+def staggered(vehicles: int, fixes: int) -> tuple[Observations, Observations]:
+    """A run-in, and then so many fixes of each vehicle, of which the usual share settle a span of route.
+
+    The matcher settles every twelfth fix, from about the twentieth. So the vehicles set out at twelve times.
+    """
+    rows = fleet(vehicles, _RUN_IN_FIXES + fixes)
+    step, vehicle = np.divmod(np.arange(len(rows)), vehicles)
+    return rows[(vehicle % 12 <= step) & (step < _RUN_IN_FIXES)], rows[step >= _RUN_IN_FIXES]
 
 
 def fleet(vehicles: int, fixes: int) -> Observations:

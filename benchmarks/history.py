@@ -1,7 +1,4 @@
-"""History into `serve`, beside a live vehicle: a million fixes of long drives, and taxis' short trips.
-
-WHICHROAD_BENCH_RELEASE_1 names the `whichroad` command of release 0.1.0, to compare with.
-"""
+"""History into `serve`, beside a live vehicle: a million fixes of long drives, and taxis' short trips."""
 
 import os
 import sqlite3
@@ -17,7 +14,7 @@ import polars as pl
 
 from benchmarks.judge.files import data_folder
 from benchmarks.matchers import map_file
-from benchmarks.measure import WHICHROAD, print_table
+from benchmarks.measure import WHICHROAD, print_table, releases
 from libdescriptor import framing
 from tests.support.site import Operator, Site
 from whichroad.archive.store import Archive
@@ -121,10 +118,10 @@ def print_sizes(path: Path) -> None:
 
 
 def main() -> None:
-    release_1 = os.environ.get("WHICHROAD_BENCH_RELEASE_1")
+    release_1 = releases().get("release 0.1.0")
     header = ["", "CPU (s)", "wall (s)", "fixes in routes", "replayed", "live answers, 99th percentile (s)"]
     for region, batches in (("seattle", long_drives()), ("porto", short_trips())):
-        runs = [("release 0.1.0, in order", release_1.split(), batches, False)] if release_1 else []
+        runs = [("release 0.1.0, in order", release_1, batches, False)] if release_1 else []
         runs += [("newest first", WHICHROAD, batches[::-1], False)]
         runs += [("newest first, with a live vehicle", WHICHROAD, batches[::-1], True)]
         rows = [

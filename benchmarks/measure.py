@@ -31,6 +31,12 @@ class Cost:
     peak_mb: float
 
 
+def releases() -> dict[str, list[str]]:
+    """The `whichroad` commands to compare. WHICHROAD_BENCH_RELEASE_1 names that of release 0.1.0."""
+    first = os.environ.get("WHICHROAD_BENCH_RELEASE_1")
+    return ({"release 0.1.0": first.split()} if first else {}) | {"whichroad": WHICHROAD}
+
+
 def kept(name: str) -> Path:
     """Where an input that is slow to make stays between runs."""
     return user_cache_path("whichroad-benchmarks", ensure_exists=True) / name

@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.fleet import fleet
+import numpy as np
+
+from benchmarks.fleet import VEHICLES, fleet, staggered
 from benchmarks.matchers import map_file
-from benchmarks.measure import print_table
+from benchmarks.measure import print_table, releases
 from tests.support.brokers import Kafka, Redis
 from tests.support.services import Service, Services
 from whichroad.apps.stages import camera_stages
@@ -25,17 +27,21 @@ from whichroad.runtime.kafka.publisher import Publisher
 from whichroad.runtime.kafka.topics import DEFAULT_PARTITIONS
 from whichroad.runtime.monitored import MonitoredWorker
 
-VEHICLES, BACKLOG_FIXES, LIVE_FIXES = 50_000, 24, 4
+BACKLOG_FIXES, LIVE_FIXES = 24, 4
 CPU = "process_cpu_seconds_total"
 
 
 @contextmanager
-def servers() -> Iterator[tuple[Path, str, str]]:
-    """A scratch folder, and the addresses of Kafka and Redis."""
+def servers(compacts: bool = False) -> Iterator[tuple[Path, str, str]]:
+    """A scratch folder, and the addresses of Kafka and Redis. Compaction would hide what is written."""
     with tempfile.TemporaryDirectory() as name:
         for part in ("kafka", "redis"):
             Path(name, part).mkdir()
-        with Kafka(Path(name, "kafka"), optimise=True) as kafka, Redis(Path(name, "redis")) as redis:
+        cleaner = {"log.cleaner.enable": str(compacts).lower()}
+        with (
+            Kafka(Path(name, "kafka"), settings=cleaner, optimise=True) as kafka,
+            Redis(Path(name, "redis")) as redis,
+        ):
             yield Path(name), kafka.bootstrap, redis.url
 
 
@@ -51,11 +57,13 @@ def taken(*replicas: Service) -> float:
 
 def wait_until_taken(count: int, *replicas: Service) -> None:
     while taken(*replicas) < count:
+        if ended := [replica.output() for replica in replicas if replica.popen.poll() is not None]:
+            raise RuntimeError(ended[0])
         time.sleep(0.5)
 
 
-def trivial_stage(bootstrap: str) -> list[list[object]]:
-    cluster, rows, counts = Cluster(bootstrap, "trivial."), fleet(VEHICLES, 12), []
+def trivial_stage(cluster: Cluster) -> list[float]:
+    rows, counts = fleet(VEHICLES, 12), []
     load(cluster, rows, FEATURES)
     with KafkaBus(cluster, ENCODER) as bus:
         worker = MonitoredWorker(lambda batch, _: (counts.append(len(batch)), Step(batch))[1], bus, "trivial")
@@ -64,51 +72,50 @@ def trivial_stage(bootstrap: str) -> list[list[object]]:
             worker.turn()
     ours = len(rows) / (time.process_time() - start)
     script, topics = Path(__file__).with_name("quix_worker.py"), map(cluster.name_of, (FEATURES, FRAMES))
-    command = [os.environ["WHICHROAD_BENCH_PEERS"], script, bootstrap, *topics, str(len(rows))]
+    command = [os.environ["WHICHROAD_BENCH_PEERS"], script, cluster.bootstrap, *topics, str(len(rows))]
     theirs = float(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    return [
-        ["trivial stage, records per CPU-second", ours],
-        ["the same in Quix Streams, exactly once", theirs],
-    ]
+    return [ours, theirs, ours / theirs]
 
 
-def large_fleet(services: Services) -> list[list[object]]:
-    rows, backlog = fleet(VEHICLES, BACKLOG_FIXES + LIVE_FIXES), VEHICLES * BACKLOG_FIXES
-    load(services.cluster, rows[:backlog], DESCRIPTORS)
-    pair = classifier, reconciler = [services.start(name) for name in ("classifier", "reconciler")]
-    reconciler.wait_ready()
-    wait_until_taken(backlog, reconciler)
-    costs = [service.metric(CPU) for service in pair]
-    table = [
-        ["classifier and reconciler, observations per CPU-second, start-up included", backlog / sum(costs)],
-        *(
-            [f"the {name} alone", backlog / cost]
-            for name, cost in zip(("classifier", "reconciler"), costs, strict=True)
-        ),
-        ["state, bytes a vehicle", reconciler.metric("whichroad_state_bytes") / VEHICLES],
-        ["the reconciler's memory, MB", reconciler.metric("process_resident_memory_bytes") / 2**20],
-    ]
+def bytes_on_broker(services: Services, topic: str) -> int:
+    files = services.folder.glob(f"kafka/*/{services.cluster.prefix}{topic}-*/*.log")
+    return sum(path.stat().st_size for path in files)
 
-    def answered_within() -> list[float]:
-        return [reconciler.metric("whichroad_latency_seconds_bucket", le=le) for le in ("0.5", "1.0", "+Inf")]
 
-    before, start_s, per_step = answered_within(), time.monotonic(), VEHICLES // 200
+def large_fleet(services: Services, command: list[str]) -> dict[str, float]:
+    backlog, live = staggered(VEHICLES, LIVE_FIXES)
+    load(services.cluster, backlog, DESCRIPTORS)
+    pair = {
+        name: services.start(name, command=[*command, "service"]) for name in ("classifier", "reconciler")
+    }
+    reconciler = pair["reconciler"]
+    wait_until_taken(len(backlog), pair["classifier"])
+    wait_until_taken(len(backlog), reconciler)
+
+    def readings() -> np.ndarray:
+        within = (reconciler.metric("whichroad_latency_seconds_bucket", le=le) for le in ("0.5", "+Inf"))
+        written = bytes_on_broker(services, "reconciler-checkpoints")
+        return np.array([*(service.metric(CPU) for service in pair.values()), *within, written])
+
+    before, start_s, per_step = readings(), time.monotonic(), VEHICLES // 200
     with Publisher(services.cluster) as publisher:
-        for step, first in enumerate(range(backlog, len(rows), per_step)):
+        for step, first in enumerate(range(0, len(live), per_step)):
             time.sleep(max(0, start_s + step / 20 - time.monotonic()))
-            publisher.submit(received_now(rows[first : first + per_step]), DESCRIPTORS)
-        wait_until_taken(len(rows), reconciler)
-    half, whole, total = (after - earlier for after, earlier in zip(answered_within(), before, strict=True))
-    live_cost = classifier.metric(CPU) + reconciler.metric(CPU) - sum(costs)
-    table += [["live at 5,000 a second: observations per CPU-second", (len(rows) - backlog) / live_cost]]
-    table += [["answered within 500 ms (%)", 100 * half / total], ["within 1 s (%)", 100 * whole / total]]
-
+            publisher.submit(received_now(live[first : first + per_step]), DESCRIPTORS)
+        wait_until_taken(len(backlog) + len(live), reconciler)
+    *cpu_s, in_time, answers, written = readings() - before
+    found = {
+        "a backlog, observations per CPU-second, start-up included": len(backlog) / before[:2].sum(),
+        "live, observations per CPU-second": len(live) / sum(cpu_s),
+        **{f"the {name} alone": len(live) / its for name, its in zip(pair, cpu_s, strict=True)},
+        "answered within 500 ms (%)": 100 * in_time / answers,
+        "checkpoint, bytes an observation": written / len(live),
+        "state, bytes a vehicle": reconciler.metric("whichroad_state_bytes") / VEHICLES,
+        "the reconciler's memory, MB": reconciler.metric("process_resident_memory_bytes") / 2**20,
+    }
     reconciler.stop()
-    start_s = time.monotonic()
-    reconciler.start().wait_for(
-        lambda: reconciler.metric("whichroad_state_keys") >= VEHICLES, "every vehicle"
-    )
-    return [*table, ["a new reconciler, from start to every vehicle restored, s", time.monotonic() - start_s]]
+    reconciler.start().wait_ready()
+    return found | {"a new reconciler, CPU-seconds until every vehicle is restored": reconciler.metric(CPU)}
 
 
 def replicas(services: Services, count: int) -> list[object]:
@@ -129,10 +136,16 @@ def replicas(services: Services, count: int) -> list[object]:
 def main() -> None:
     os.environ["WHICHROAD_MAP"] = str(map_file("porto"))
     with servers() as (folder, bootstrap, redis_url):
-        table = trivial_stage(bootstrap)
-        with Services(folder, Cluster(bootstrap, "fleet."), redis_url) as services:
-            table += large_fleet(services)
+        runs = [trivial_stage(Cluster(bootstrap, f"trivial{run}.")) for run in range(3)]
+        print_table("A trivial stage, records per CPU-second", ["whichroad", "Quix Streams", "ratio"], runs)
+        found = []
+        for number, command in enumerate(releases().values()):
+            with Services(folder, Cluster(bootstrap, f"fleet{number}."), redis_url) as services:
+                found.append(large_fleet(services, command))
+        rows = [[name, *(it[name] for it in found)] for name in found[0]]
+        print_table(f"Kafka, {VEHICLES:,} vehicles", ["", *releases()], rows)
+        rows = []
         for count in (1, 2):
             with Services(folder, Cluster(bootstrap, f"replicas{count}."), redis_url) as services:
-                table.append(replicas(services, count))
-    print_table(f"Kafka, {VEHICLES:,} vehicles", ["", "measured"], table)
+                rows.append(replicas(services, count))
+        print_table("Replicas", ["", "measured"], rows)

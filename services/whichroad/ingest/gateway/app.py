@@ -10,6 +10,7 @@ from starlette.types import Scope
 from whichroad.ingest.gateway.bodies import Bodies
 from whichroad.ingest.gateway.intake import try_later
 from whichroad.ingest.gateway.osrm import Osrm
+from whichroad.ingest.gateway.shortcut import Shortcut
 from whichroad.ingest.gateway.tally import Tally, count_refusal
 from whichroad.ingest.gateway.uploads import Uploads
 from whichroad.messages.observations import check_vehicle
@@ -33,7 +34,8 @@ def create_gateway(
     """`reconciler` is for the OSRM endpoint's use alone. Without one, that endpoint says what it lacks."""
     app = create_app(tokens)
     app.state.bodies, app.state.tally = Bodies(), tally
-    app.include_router(uploads.routes())
+    app.include_router(upload_routes := uploads.routes())
+    app.add_middleware(Shortcut, upload_routes.routes)
     app.include_router(Osrm(reconciler).routes())
     app.include_router(pairing.routes(tokens, public))
     app.include_router(_revoking(tokens))

@@ -3,7 +3,7 @@
 import logging
 import secrets
 from collections.abc import Callable, Coroutine
-from inspect import signature
+from functools import partial
 from itertools import count
 from threading import Event, Lock
 from typing import Any
@@ -17,6 +17,8 @@ from whichroad.messages.refusals import Refusal, What
 from whichroad.runtime import metrics
 from whichroad.runtime.clock import now_ms
 from whichroad.web.server import NoToken
+
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 _SEND_EVERY_S = 1.0
 _MAX_KEYS = 100_000  # bounds memory while the counts cannot be sent
@@ -71,23 +73,19 @@ class TalliedRoute(APIRoute):
     """Counts a refusal against `request.state.sender`: the vehicle once it is known, or the token's name.
 
     Without a token of ours it is "". A name that a stranger merely claims must not reach the operator's list.
-    An endpoint that takes only `request` must be a coroutine that returns a Response.
     """
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        # FastAPI spends a fifth of a phone's request on finding that there is nothing to pass or check.
-        is_bare = list(signature(self.endpoint).parameters) == ["request"] and not self.dependencies
-        handle = self.endpoint if is_bare else super().get_route_handler()
+    def get_route_handler(self) -> Handler:
+        return partial(tallied, super().get_route_handler())
 
-        async def tallied(request: Request) -> Response:
-            try:
-                return await handle(request)
-            except (HTTPException, InputError, RequestValidationError) as error:
-                reason = _REASONS.get(getattr(error, "status_code", 400), "malformed")
-                count_refusal(request, "no_token" if isinstance(error, NoToken) else reason)
-                raise
 
-        return tallied
+async def tallied(handle: Handler, request: Request) -> Response:
+    try:
+        return await handle(request)
+    except (HTTPException, InputError, RequestValidationError) as error:
+        reason = _REASONS.get(getattr(error, "status_code", 400), "malformed")
+        count_refusal(request, "no_token" if isinstance(error, NoToken) else reason)
+        raise
 
 
 def count_refusal(request: Request, reason: str) -> None:
