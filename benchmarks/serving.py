@@ -3,13 +3,15 @@
 import asyncio
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 from benchmarks.fleet import fleet
 from benchmarks.matchers import map_file
-from benchmarks.measure import print_table
+from benchmarks.measure import print_table, releases
 from libdescriptor import framing
 from tests.support.site import TOKEN, Site
+from whichroad.messages.observations import Observations
 
 CONNECTIONS, BATCH_ROWS = 50, 60
 
@@ -21,12 +23,12 @@ def request(path: str, body: bytes = b"") -> bytes:
 
 def batches(vehicles: int) -> list[bytes]:
     rows = fleet(vehicles, BATCH_ROWS)
-    each = (rows[number::vehicles] for number in range(vehicles))
-    packed = (
-        framing.Batch(it.vehicle[0], 1, it.time_ms, it.lat, it.lon, codebook=it.codebook[0], codes=it.payload)
-        for it in each
-    )
-    return [request("/v1/batches", framing.pack(batch)) for batch in packed]
+    return [as_batch(rows[number::vehicles]) for number in range(vehicles)]
+
+
+def as_batch(rows: Observations) -> bytes:
+    fixes, views = (rows.time_ms, rows.lat, rows.lon), {"codebook": rows.codebook[0], "codes": rows.payload}
+    return request("/v1/batches", framing.pack(framing.Batch(rows.vehicle[0], 1, *fixes, **views)))
 
 
 def phones(vehicles: int, fixes: int) -> list[bytes]:
@@ -67,9 +69,12 @@ def main() -> None:
             "batches of 60": (batches(vehicles // 2), vehicles * 30),
             "phones": (phones(vehicles, 8), vehicles * 8),
         }
-        for name, (requests, count) in loads.items():
-            with tempfile.TemporaryDirectory() as folder, Site(Path(folder), road_map) as site:
-                rows.append([name, count, *throughput(site, requests, count)])
+        for (name, (requests, count)), (release, command) in product(loads.items(), releases().items()):
+            with (
+                tempfile.TemporaryDirectory() as folder,
+                Site(Path(folder), road_map, command=command) as site,
+            ):
+                rows.append([f"{name}, {release}", count, *throughput(site, requests, count)])
     print_table(
         "`serve`, from HTTP to the archive", ["", "observations", "per CPU-second", "memory, MB"], rows
     )

@@ -1,17 +1,23 @@
-"""The reconciler over a compacted topic that is a dict. tests/apps/test_faults.py kills it on a real one."""
+"""The reconciler over a compacted topic: one that is a dict, and a real one."""
 
 import numpy as np
 import pytest
 
 from tests.support.ascii_map import MOTORWAY, STREET, AsciiMap
+from tests.support.processes import wait_until
 from whichroad.apps.stages import live_reconciler
 from whichroad.messages import wire
 from whichroad.messages.observations import END_OF_INPUT, Kind, Observations
 from whichroad.messages.routes import Routes
+from whichroad.messages.topics import RECONCILER, ROUTES, SCENES
 from whichroad.roads import open_map
 from whichroad.runtime.bus import Delivery
 from whichroad.runtime.fairness import TakingTurns
 from whichroad.runtime.kafka import checkpoints
+from whichroad.runtime.kafka.bus import KafkaBus
+from whichroad.runtime.kafka.publisher import Publisher
+from whichroad.runtime.kafka.reader import read
+from whichroad.runtime.monitored import MonitoredWorker
 
 
 class Worker:
@@ -71,6 +77,25 @@ def test_restarts_change_no_record(town, seed, most_rows, monkeypatch):
             restarting.restart()
     assert restarting.repeated
     assert restarting.records() == steady.records()
+
+
+def test_owners_that_take_over_on_kafka_change_no_record(town, cluster):
+    rows, steady = traffic(town, 1), Worker(town.path)
+    parts = [rows[:30], rows[30:33], rows[33:35], rows[35:]]
+
+    def published():
+        return [it.value for records in read(cluster, [ROUTES]) for it in records]
+
+    with Publisher(cluster, tick_s=None) as publisher:
+        for part in parts:
+            steady.take(part)
+            publisher.publish(part, SCENES)
+            with KafkaBus(cluster, RECONCILER) as bus:
+                worker = MonitoredWorker(steady.stage, bus, RECONCILER.name)
+                wait_until(lambda it=worker: (it.turn(), published() == steady.records())[1], "the answers")
+    assert any(
+        it.key.startswith(b"journal") for records in read(cluster, [RECONCILER.checkpoints]) for it in records
+    )
 
 
 def test_a_journal_is_small_and_goes_when_it_is_old(town, monkeypatch):
