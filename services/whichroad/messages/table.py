@@ -24,7 +24,7 @@ class Table:
     @classmethod
     def of(cls, rows: int = 0, /, **given: ArrayLike | Sequence[object] | None) -> Self:
         """A table of `rows` rows. A scalar fills its column, and a column left out is blank."""
-        columns = {name: blank.repeat(rows, 0) for name, blank in _blank_row(cls).items()}
+        columns = {name: blank.repeat(rows, 0) for name, blank in cls._blank_row().items()}
         cls._require(given)
         for name, values in given.items():
             columns[name][:] = values
@@ -56,14 +56,14 @@ class Table:
 
     @classmethod
     def _require(cls, columns: Mapping[str, object]) -> None:
-        if unknown := columns.keys() - _blank_row(cls).keys():
+        if unknown := columns.keys() - cls._blank_row().keys():
             raise TypeError(f"{cls.__name__} has no column {', '.join(unknown)}")
 
-
-@cache
-def _blank_row(table: type[Table]) -> dict[str, Column]:
-    specs = {spec.name: spec.metadata for spec in fields(table)}
-    return {name: np.full((1, *it["shape"]), it["blank"], it["dtype"]) for name, it in specs.items()}
+    @classmethod
+    @cache
+    def _blank_row(cls) -> dict[str, Column]:
+        specs = {spec.name: spec.metadata for spec in fields(cls)}
+        return {name: np.full((1, *it["shape"]), it["blank"], it["dtype"]) for name, it in specs.items()}
 
 
 def offsets(counts: Column) -> Column:
