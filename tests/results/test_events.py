@@ -151,6 +151,17 @@ def test_missing_fixes_and_a_receiver_that_denies_it_are_no_speeding(tmp_path, f
     assert cells(rows, "vehicle", "kind") == [("fast", "speeding"), ("silent", "gap")]
 
 
+@pytest.mark.parametrize("every_s", [1, 20])
+def test_times_that_were_made_up_are_no_speeding(tmp_path, every_s):
+    town = line(tmp_path, {"maxspeed": "30"})
+    track = town.drive("AD", speed_mps=50 / 3.6, every_s=every_s, noise_m=2, end=False)
+    clocks = {"untimed": {}, "stopped": {"time": START_MS}, "timed": {"time": track.time_ms}}
+    for name, clock in clocks.items():
+        pl.DataFrame({"lat": track.lat, "lon": track.lon, **clock}).write_csv(tmp_path / f"{name}.csv")
+    run("match", town.path, *(tmp_path / f"{name}.csv" for name in clocks), "--out", tmp_path / "out")
+    assert cells(read_csv(tmp_path / "out/events.csv"), "vehicle", "kind") == [("timed", "speeding")]
+
+
 def test_a_way_is_forbidden_only_to_its_class(tmp_path, found):
     town = line(tmp_path, {"hgv": "destination"}, {"hgv": "no"}, {"access": "private"})
     rows = found(town, town.drive("AD", "lorry"), town.drive("AD", "car"), fleet={"lorry": "truck"})

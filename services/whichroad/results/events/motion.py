@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from whichroad.messages.routes import Evidence, LimitSource, Status
+from whichroad.messages.steps import nominal_ms, steps_m
 from whichroad.messages.table import Column, offsets
 from whichroad.results.events.kinds import EventKind
 from whichroad.results.events.signs import BY_CAMERA, ROAD_DOUBT, UNSEEN_CONFIDENCE, of_legs
@@ -17,6 +18,8 @@ from whichroad.roads.geodesy import metres_between
 KMH_PER_MPS = 3.6  # and per mm/ms
 
 _LEAST_ERROR_M = 12.0
+_ROUNDING_MS = 2  # at the nominal speed, of places that are stored to a centimetre
+_LEAST_TELLING_MS = 100  # in a shorter leg, that rounding would cover real speeds
 _STANDING_MPS = 0.5
 _SAME_STOP_MM = 2_000_000  # how far a vehicle may get from a stop before its receiver has a fix again
 _WATCHED_MS = 300_000  # in a longer silence the vehicle may have left and come back
@@ -82,6 +85,7 @@ def speeding_signs(track: Track, tolerance_kmh: float) -> Iterator[pl.DataFrame]
     # Late or wrong timestamps make a vehicle seem fast. The receiver's own speed does not depend on them.
     is_denied = KMH_PER_MPS * np.maximum(reported_mps[legs - 1], reported_mps[legs]) <= limit_kmh
     is_over = (mean_kmh > limit_kmh + tolerance_kmh) & (leg_kmh[legs - 1] > limit_kmh) & ~is_denied
+    is_over[is_over] = ~_has_made_up_times(track, first[is_over], legs[is_over])
     if is_over.any():
         legs, road = (
             legs[is_over],
@@ -97,6 +101,20 @@ def speeding_signs(track: Track, tolerance_kmh: float) -> Iterator[pl.DataFrame]
             scatter_m2=metres_between(raw_lat, raw_lon, lat[legs], lon[legs]) ** 2,
             **road.to_dict(),
         )
+
+
+def _has_made_up_times(track: Track, first: Column, last: Column) -> Column:
+    """Whether each range of fixes is mostly legs that take just the time that `nominal_ms` gives them.
+
+    That is how a track with no times, or with a stopped clock, is timed. No real drive keeps so exact a pace.
+    """
+    if not len(first):
+        return np.zeros(0, bool)
+    metres = np.nan_to_num(steps_m(track.fixes.select("lat", "lon").to_numpy()))
+    keys, leg_ms = track.fix_keys, np.diff(track.fix_keys)
+    is_nominal = (np.abs(leg_ms - nominal_ms(metres)) <= _ROUNDING_MS) & (leg_ms > _LEAST_TELLING_MS)
+    made_up_ms = offsets(leg_ms * is_nominal)
+    return np.asarray(2 * (made_up_ms[last] - made_up_ms[first]) > keys[last] - keys[first])
 
 
 def _highest(values: Column, first: Column, last: Column) -> Column:
