@@ -1,11 +1,12 @@
 """A vehicle's rows of one period packed into one row of the database, whose drivers are slow for each row.
 
-A bundle is packed records, and a msgpack array of the texts that they refer to by position. Its layout is
+A bundle is packed records, and a msgpack array of the UTF-8 texts that they refer to by position. Its layout is
 not versioned: to change it, a migration empties the table and marks every vehicle as outdated.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -13,10 +14,13 @@ import polars as pl
 from sqlalchemy import Connection, Table
 
 from whichroad.archive.bulk import Range, Row, delete_ranges, find_ranges, upsert
+from whichroad.archive.database import Database
+from whichroad.archive.selection import Selection, vehicle_groups
 from whichroad.messages.table import Column, offsets
 
+_FIRST_CHUNK_VEHICLES, _MOST_CHUNK_VEHICLES, _CHUNK_BYTES = 8, 2500, 12 * 2**20
 _encode_texts = msgspec.msgpack.Encoder().encode
-_decode_texts = msgspec.msgpack.Decoder(list[str | None]).decode
+_decode_texts = msgspec.msgpack.Decoder(list[bytes | None]).decode
 _RANGE = pl.Schema({"vehicle": pl.Binary, "from_ms": pl.Int64, "to_ms": pl.Int64})
 
 
@@ -30,6 +34,14 @@ def within(rows: pl.DataFrame, time: str, ranges: Sequence[Range]) -> pl.Series:
         range_frame(ranges), "vehicle", "left", maintain_order="left"
     )
     return rows.select(pl.col("at_ms").is_between("from_ms", "to_ms", "left").fill_null(False)).to_series()
+
+
+class Fetched(NamedTuple):
+    records: Column  # in which a text is its position among those of its bundle
+    bundle: Column  # of each record
+    vehicles: Sequence[bytes]  # this and the next are by bundle
+    texts: list[list[bytes | None]]
+    size: int  # in bytes
 
 
 class Bundles:
@@ -60,15 +72,38 @@ class Bundles:
 
     def read(self, connection: Connection, ranges: Sequence[Range]) -> pl.DataFrame:
         """All the rows of the periods that the ranges touch, by vehicle and period."""
+        return self.as_frame(self._fetch(connection, ranges))
+
+    def chunks(self, database: Database, selection: Selection) -> Iterator[Fetched]:
+        """The periods that the selection touches, for `as_frame`. A chunk holds whole vehicles.
+
+        The first is small, for a reader that wants one page. The others have about `_CHUNK_BYTES`.
+        """
+        size = _FIRST_CHUNK_VEHICLES
+        for vehicles in vehicle_groups(database, selection, _MOST_CHUNK_VEHICLES):
+            while True:
+                some, vehicles = vehicles[:size], vehicles[size:]
+                with database.reading() as connection:
+                    fetched = self._fetch(connection, selection.ranges(some))
+                yield fetched
+                size = max(min(8 * size, size * _CHUNK_BYTES // (fetched.size + 1), _MOST_CHUNK_VEHICLES), 1)
+                if not vehicles:
+                    break
+
+    def _fetch(self, connection: Connection, ranges: Sequence[Range]) -> Fetched:
         found = sorted(map(tuple, self._find.fetch(connection, self._periods(ranges))))
         vehicles, _, packed, packed_texts = zip(*found, strict=True) if found else [()] * 4
-        records = np.frombuffer(b"".join(packed), self._record)
         counts = np.fromiter(map(len, packed), np.int64, len(packed)) // self._record.itemsize
         bundle = np.repeat(np.arange(len(found), dtype=np.uint32), counts)
-        lists = list(map(_decode_texts, packed_texts))
-        texts = pl.Series(list(chain.from_iterable(lists)), dtype=pl.String)
+        records = np.frombuffer(b"".join(packed), self._record)
+        size = records.nbytes + sum(map(len, packed_texts))
+        return Fetched(records, bundle, vehicles, list(map(_decode_texts, packed_texts)), size)
+
+    def as_frame(self, fetched: Fetched) -> pl.DataFrame:
+        records, bundle, vehicles, lists, _ = fetched
+        texts = _as_strings(list(chain.from_iterable(lists)))
         first_text = offsets(np.fromiter(map(len, lists), np.int64, len(lists))).astype(np.uint32)[bundle]
-        cells = {"vehicle": pl.Series(vehicles, dtype=pl.Binary).cast(pl.String).gather(bundle)}
+        cells = {"vehicle": _as_strings(vehicles).gather(bundle)}
         for name in self._record.names or ():
             is_text = name in self._texts
             cells[name] = texts.gather(first_text + records[name]) if is_text else pl.Series(records[name])
@@ -116,12 +151,16 @@ class Bundles:
         return [(*key, *cells) for key, *cells in zip(keys, packed, texts, strict=True)]
 
 
+def _as_strings(texts: Sequence[bytes | None]) -> pl.Series:
+    return pl.Series(texts, dtype=pl.Binary).cast(pl.String)
+
+
 def _numbered(cells: pl.Series, bundle: Column) -> tuple[Column, list[bytes]]:
     """For columns laid end to end: (columns, rows) positions in each bundle's texts, and those texts."""
     count = len(cells) + 1
     ranks = cells.rank("dense").fill_null(0).to_numpy().reshape(-1, len(bundle))
     keys, first, inverse = np.unique(bundle.astype(np.int64) * count + ranks, True, True)
     text_at = offsets(np.bincount(keys // count))
-    texts = cells.gather(first).to_list()
+    texts = cells.gather(first).cast(pl.Binary).to_list()
     lists = [_encode_texts(texts[start:end]) for start, end in pairwise(text_at.tolist())]
     return inverse.reshape(ranks.shape) - text_at[bundle], lists

@@ -10,7 +10,7 @@ from whichroad.archive import episodes, outbox, schema
 from whichroad.archive.bulk import RANGE, Bulk, Range, delete_keys, first_of, insert_frame, number
 from whichroad.archive.bundles import Bundles, range_frame, within
 from whichroad.archive.database import Database
-from whichroad.archive.selection import LATEST_MS, Selection, vehicle_groups
+from whichroad.archive.selection import LATEST_MS, Selection
 from whichroad.messages.times import DAY_MS
 from whichroad.results.events import EPISODE, event_rows, join_episodes
 from whichroad.results.events.merging import LONGEST_PAUSE_MS
@@ -18,7 +18,6 @@ from whichroad.results.rules import Rules
 from whichroad.results.tables import csv_lines, write_csv
 
 _MINUTE_MS = 60_000  # an id depends on the other events of its minute
-_VEHICLES_PER_CHUNK = 25
 
 _PUBLIC = event_rows(EPISODE.to_frame()).schema
 _STORED = pl.Schema([*_PUBLIC.items(), ("start_ms", pl.Int64()), ("end_ms", pl.Int64())])
@@ -66,15 +65,15 @@ def read(
     """
     if selection.trip is not None:
         wanted = [*wanted, pl.col("trip") == selection.trip]
-    for vehicles in vehicle_groups(database, selection, _VEHICLES_PER_CHUNK):
-        with database.reading() as connection:
-            events = (_CSV if as_csv else _BUNDLES).read(connection, selection.ranges(vehicles))
-        events = selection.in_time(events, "start_ms").filter(True, *wanted)
+    bundles = _CSV if as_csv else _BUNDLES
+    for chunk in bundles.chunks(database, selection):
+        events = selection.in_time(bundles.as_frame(chunk), "start_ms").filter(True, *wanted)
         yield selection.from_cursor(events.with_columns(key_ms="start_ms"))
 
 
 def write_lines(events: pl.DataFrame, file: IO[bytes]) -> None:
-    write_csv(_PUBLIC.to_frame(), file)  # the header, if it is the file's start
+    if not file.tell():
+        write_csv(_PUBLIC.to_frame(), file)
     file.write(events["csv"].str.join("").cast(pl.Binary).item())
 
 

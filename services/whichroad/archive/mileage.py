@@ -9,15 +9,15 @@ from sqlalchemy import Connection
 
 from whichroad.archive import schema
 from whichroad.archive.bulk import Range, delete_ranges, insert_frame
-from whichroad.archive.bundles import Bundles, within
+from whichroad.archive.bundles import Bundles, Fetched, within
 from whichroad.archive.database import Database
-from whichroad.archive.selection import EARLIEST_MS, Selection, vehicle_groups
+from whichroad.archive.selection import EARLIEST_MS, Selection
+from whichroad.messages.table import Column
 from whichroad.messages.times import DAY_MS
 from whichroad.results.mileage import added_up, local_days, quarter_sums
 
 _SUMS = ("distance_mm", "uncertain_mm")
 _KINDS = ("road_class", "toll", "region")
-_VEHICLES_PER_CHUNK = 100
 _BUNDLES = Bundles(
     schema.mileage_bundles,
     pl.Schema(
@@ -42,10 +42,8 @@ def replace(connection: Connection, ranges: Sequence[Range], pieces: pl.DataFram
 
 def by_day(database: Database, selection: Selection, zone: tzinfo) -> Iterator[pl.DataFrame]:
     """Frames as `added_up` gives them, with each day's midnight as `key_ms`."""
-    for vehicles in vehicle_groups(database, selection, _VEHICLES_PER_CHUNK):
-        with database.reading() as connection:
-            quarters = _BUNDLES.read(connection, selection.ranges(vehicles))
-        yield selection.from_cursor(_sum_days(selection.in_time(quarters, "quarter_ms"), zone))
+    for quarters in _BUNDLES.chunks(database, selection):
+        yield selection.from_cursor(_sum_days(quarters, selection, zone))
 
 
 def over_all_days(sums: pl.DataFrame) -> pl.DataFrame:
@@ -53,18 +51,25 @@ def over_all_days(sums: pl.DataFrame) -> pl.DataFrame:
     return added_up(sums.with_columns(day=0)).with_columns(key_ms=EARLIEST_MS)
 
 
-def _sum_days(quarters: pl.DataFrame, zone: tzinfo) -> pl.DataFrame:
-    quarter_ms = quarters["quarter_ms"]
-    distinct_ms = quarter_ms.unique().to_numpy()
-    days, midnights_ms = local_days(distinct_ms, distinct_ms, zone)
-    day = np.searchsorted(midnights_ms, quarter_ms.to_numpy(), "right") - 1
-    # A bundle has its rows of one kind together, and adding neighbours is much quicker than grouping.
-    differs = pl.any_horizontal(
-        pl.col(it).ne_missing(pl.col(it).shift()) for it in ("vehicle", "day", *_KINDS)
+def _sum_days(quarters: Fetched, selection: Selection, zone: tzinfo) -> pl.DataFrame:
+    """A bundle has its rows of one kind together, and adding neighbours is much quicker than grouping."""
+    records, quarter_ms = quarters.records, np.ascontiguousarray(quarters.records["quarter_ms"])
+    utc_days_ms = quarter_ms[_run_starts(quarters.bundle)]
+    days, midnights_ms = local_days(utc_days_ms, utc_days_ms, zone)
+    part = np.searchsorted(
+        np.union1d(midnights_ms, [selection.from_ms, selection.to_ms]), quarter_ms, "right"
     )
-    starts = quarters.with_columns(day=day).select(differs.arg_true()).to_series().to_numpy()
-    runs = quarters[starts].with_columns(
-        day=days[day[starts]], **{name: np.add.reduceat(quarters[name].to_numpy(), starts) for name in _SUMS}
+    starts = _run_starts(quarters.bundle, part, *(records[name] for name in _KINDS))
+    runs = _BUNDLES.as_frame(quarters._replace(records=records[starts], bundle=quarters.bundle[starts]))
+    runs = runs.with_columns(
+        day=days[np.searchsorted(midnights_ms, quarter_ms[starts], "right") - 1],
+        **{name: np.add.reduceat(records[name], starts) for name in _SUMS},
     )
-    sums = added_up(runs)
+    sums = added_up(selection.in_time(runs, "quarter_ms"))
     return sums.with_columns(key_ms=midnights_ms[np.searchsorted(days, sums["day"].to_numpy())])
+
+
+def _run_starts(*columns: Column) -> Column:
+    differs = np.ones(len(columns[0]), bool)
+    differs[1:] = np.logical_or.reduce([values[1:] != values[:-1] for values in columns])
+    return np.flatnonzero(differs)
