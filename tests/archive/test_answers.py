@@ -160,6 +160,19 @@ def test_a_new_span_of_a_long_stop_reads_neither_its_spans_nor_its_quarters(
     assert START_MS // DAY_MS + 5 not in {time_ms // DAY_MS for time_ms in read_ms} and read_ms
 
 
+def test_a_stop_is_named_by_the_piece_that_ends_at_its_first_fix_in_the_span_before(archive, api, tmp_path):
+    def lone_fix(second):
+        routes = revised(0, "van", (second, second + 1), [1])
+        return pack(Routes(spans=routes.spans.with_columns(stretch_count=np.array([0])), fixes=routes.fixes))
+
+    batches = [pack(revised(0, "van", (0, 60), [1], name="Quay")) + lone_fix(60), lone_fix(400_000)]
+    for number, batch in enumerate(batches):
+        write_spans(archive, batch, 10 * number)
+        stops = api.rows("events", kind="stop")
+    assert [row["name"] for row in stops] == ["Quay"]
+    assert_same_tables(tables_of(api), files_of(unpack(batches[0] + batches[1]), Rules(), tmp_path / "files"))
+
+
 def test_a_step_that_dies_is_taken_again(archive, api, monkeypatch):
     archive.rulebook.adopt(TRUCKS)
     archive.write(tolled(1))

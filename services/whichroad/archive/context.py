@@ -58,12 +58,16 @@ def portion_of(connection: Connection, outdated: Sequence[Range], most_spans: in
 def _read(
     connection: Connection, ranges: list[Range], needed: list[Range]
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """`needed` start at a span with some fix, which is believed unless the receiver had failed."""
+    """Back to a believed fix, and to the span before its own, whose last piece may end at that fix.
+
+    `needed` reach so far, unless the receiver had failed.
+    """
     while True:
         routes = unpack(sorted(map(tuple, _FIND_SPANS.fetch(connection, needed))))
         fixes = fix_frame(routes)
         before = [(vehicle, EARLIEST_MS, from_ms - CONTEXT_MS + 1) for vehicle, from_ms, _ in ranges]
-        lacking = _with_believed_fix(fixes, ranges) - _with_believed_fix(fixes, before)
+        after_first_span = fixes.filter(pl.col("span") > pl.col("span").first().over("vehicle"))
+        lacking = _with_believed_fix(fixes, ranges) - _with_believed_fix(after_first_span, before)
         further = [
             (vehicle, _further_back(first_ms, from_ms) if vehicle in lacking else first_ms, to_ms)
             for (vehicle, first_ms, to_ms), (_, from_ms, _) in zip(needed, ranges, strict=True)
@@ -92,9 +96,10 @@ def _bounds(most_spans: int) -> Bulk:
     def build(given: CTE, _: str) -> Select[*tuple[Any, ...]]:
         start_ms, end_ms, has_fix = _spans.start_ms, _spans.end_ms, func.length(_spans.fixes) > number(0)
         before_ms = given.c.from_ms - number(CONTEXT_MS)
+        is_before = (start_ms < before_ms) & (end_ms <= before_ms)
         return select(
             given,
-            first_of(given, start_ms, start_ms.desc(), start_ms < before_ms, end_ms <= before_ms, has_fix),
+            first_of(given, start_ms, start_ms.desc(), is_before, has_fix, skip=1),
             first_of(given, end_ms, start_ms, start_ms >= given.c.to_ms, has_fix),
             first_of(given, start_ms, start_ms, start_ms >= given.c.from_ms, skip=most_spans),
         )
