@@ -37,7 +37,7 @@ from whichroad.runtime.kafka.publisher import Publisher
 from whichroad.simulation.drives import START_MS
 
 STORED_STRETCHES, DAYS = 10_000_000, 30
-LIVE_S, WARM_UP_S, SENDS_PER_S = 420, 150, 5
+LIVE_VEHICLES, LIVE_S, WARM_UP_S, SENDS_PER_S = 5000, 420, 150, 5
 ARCHIVE = "data/archive.sqlite"
 
 
@@ -155,20 +155,17 @@ def live(services: Services, vehicles: int) -> list[object]:
     return [vehicles, *(100 * cpu_s / (LIVE_S - WARM_UP_S)), *np.percentile(delays_s, [50, 100])]
 
 
-def live_fleets(road_map: Path, sizes: tuple[int, ...] = (100, 5000)) -> None:
-    rows = []
-    with servers() as (folder, bootstrap, redis_url):
-        for vehicles in sizes:
-            (folder / str(vehicles)).mkdir()
-            with Services(
-                folder / str(vehicles), Cluster(bootstrap, f"fleet{vehicles}."), redis_url
-            ) as services:
-                services.environment["WHICHROAD_MAP"] = str(road_map)
-                rows.append(live(services, vehicles))
-    header = ["vehicles", "reconciler, % of a core", "archive", "answers outdated for, median s", "longest"]
-    print_table("Live on Kafka, with SQLite", header, rows)
+def live_fleet(road_map: Path) -> None:
+    with (
+        servers() as (folder, bootstrap, redis_url),
+        Services(folder, Cluster(bootstrap, "live."), redis_url) as services,
+    ):
+        services.environment["WHICHROAD_MAP"] = str(road_map)
+        row = live(services, LIVE_VEHICLES)
+    header = ["vehicles", "reconciler, % of a core", "archive", "median delay of answers, s", "longest"]
+    print_table("Live on Kafka, with SQLite", header, [row])
 
 
 def main() -> None:
     reading(map_file("porto"))
-    live_fleets(map_file("porto"))
+    live_fleet(map_file("porto"))
