@@ -1,12 +1,16 @@
 """Formats that release 0.1.0 did not have, as they were first written."""
 
+import gzip
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
 
+from tests.support.archive import Client, revised
 from tests.support.ascii_map import MOTORWAY, STREET, AsciiMap
 from tests.support.outcome import Outcome
 from whichroad.apps.revocations import decode_revocation
+from whichroad.archive.store import Archive
 from whichroad.messages import wire
 from whichroad.messages.observations import Observations
 from whichroad.messages.refusals import Refusal
@@ -61,3 +65,19 @@ def test_a_vehicles_state(tmp_path):
     track = town.drive("ABC")
     outcome = Outcome(town, track[8:], state={"van": (FROZEN / "state.bin").read_bytes()})
     assert (outcome.ways, outcome.fixes.time_ms.tolist()) == (["AB", "BC"], track.time_ms[:-1].tolist())
+
+
+def test_an_archive_with_answers(tmp_path):
+    """Of schema 5. A truck has driven 9 km of toll road, across a border, and now goes on."""
+    (path := tmp_path / "archive.sqlite").write_bytes(
+        gzip.decompress((FROZEN / "archive.sqlite.gz").read_bytes())
+    )
+    with closing(Archive(path)) as archive, Client(archive, tmp_path) as api:
+        [before] = api.rows("events")
+        assert (before["kind"], before["name"], before["distance_m"]) == ("toll_road", "A 1", 9000)
+        assert before["id"] in api.ok("events", format="csv").text
+        mileage = [(row["toll"], row["region"], row["distance_km"]) for row in api.rows("mileage")]
+        assert mileage == [(True, "", 5), (True, "West", 4)]
+        archive.write(revised(9, "van", (1010, 1110), [1], truck_toll=1))
+        [after] = api.rows("events")
+        assert (after["id"], after["distance_m"]) == (before["id"], 10_000)

@@ -1,7 +1,8 @@
 """A vehicle's rows of one period packed into one row of the database, whose drivers are slow for each row.
 
-A bundle is packed records, and a msgpack array of the UTF-8 texts that they refer to by position. Its layout is
-not versioned: to change it, a migration empties the table and marks every vehicle as outdated.
+A bundle is packed records, and a msgpack array of the UTF-8 texts that they refer to by position. Its
+layout has no version: to change the columns, a migration rewrites the table, or empties it and marks every
+vehicle as outdated. tests/frozen/v2/archive.sqlite.gz holds a sample of each kind.
 """
 
 from collections.abc import Iterator, Sequence
