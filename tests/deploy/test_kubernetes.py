@@ -2,6 +2,7 @@
 
 import base64
 import json
+import shutil
 import ssl
 
 import pytest
@@ -79,6 +80,16 @@ def test_as_shipped_keda_has_a_full_address_and_no_sign_in():
     assert ".svc." in trigger["brokers"]
     assert (trigger["tls"], trigger["sasl"], trigger["most"]) == ("disable", "none", DEFAULT_PARTITIONS)
     assert trigger["topic"] == DEFAULT_TOPIC_PREFIX + "scenes"
+
+
+def test_the_source_can_be_added_and_gets_what_every_pod_has(tmp_path):
+    listing = shutil.copytree(ROOT / "deploy/kubernetes", tmp_path / "copy") / "kustomization.yaml"
+    listing.write_text(listing.read_text().replace("sign-in.yaml]", "sign-in.yaml, source.yaml]"))
+    objects = rendered(listing.parent)
+    [source], [encoder] = (
+        objects["Deployment", name]["spec"]["template"]["spec"]["containers"] for name in ("source", "encoder")
+    )
+    assert source == encoder | {"args": ["service", "source"]}
 
 
 @pytest.mark.parametrize("prefix", [DEFAULT_TOPIC_PREFIX, "", "eu.fleet-"])

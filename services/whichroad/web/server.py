@@ -148,7 +148,7 @@ def run(app: FastAPI, listener: socket.socket, *loops: Callable[[Event], object]
         timeout_keep_alive=IDLE_S,
         timeout_graceful_shutdown=SHUTDOWN_GRACE_S,
     )
-    server = uvicorn.Server(config)
+    app.state.server = server = uvicorn.Server(config)
 
     def shut_down(*_: object) -> None:
         server.should_exit = True

@@ -2,12 +2,13 @@
 
 import gzip
 import json
+import signal
 
 import httpx
 import pytest
 
 from tests.support.fleet import PHOTOS
-from tests.support.site import bearer
+from tests.support.site import Site, bearer
 
 HEADER = "time,lat,lon\n"
 
@@ -60,3 +61,16 @@ def test_only_the_operator_loads_files(site):
     with pytest.raises(httpx.HTTPStatusError, match="403"):
         headers = bearer(site.api.token_of("loader", "fleet"))
         site.api.post("/api/history?name=a.csv", content=HEADER, headers=headers).raise_for_status()
+
+
+def test_a_load_says_so_when_the_server_stops(world, tmp_path):
+    rows = "".join(f"{1_700_000_000 + k},45,7\n" for k in range(300_000))
+    with (
+        Site(tmp_path, world / "map.osm") as site,
+        site.api.stream("POST", "/api/history?name=a.csv", content=HEADER + rows) as answer,
+    ):
+        lines = answer.iter_lines()
+        next(lines)
+        site.send_signal(signal.SIGTERM)
+        last = json.loads(list(lines)[-1])
+    assert (last["phase"], last["message"]) == ("failed", "the server is stopping; load the file again")

@@ -174,7 +174,6 @@ class _Load:
     def __init__(self, uploads: Uploads, request: Request, path: Path, options: ReadOptions) -> None:
         self.progress = Progress()
         self._uploads, self._request, self._path, self._options = uploads, request, path, options
-        self._is_over = False
 
     async def run(self, turn: asyncio.Lock) -> None:
         from whichroad.ingest.tracks.observations import read_tracks
@@ -197,15 +196,12 @@ class _Load:
         except Exception:
             log.exception("Could not load a file")
             progress.phase, progress.message = "failed", "the server could not load it; its log says why"
-        finally:
-            self._is_over = True
         progress.vehicles = list(vehicles)
         progress.notes = [*map(self._as_uploaded, problems.lines()), *unused.lines()] if vehicles else []
 
     def _advance(self, phase: str, done: int, total: int) -> None:
-        """On the reading thread, which would otherwise hold up a shutdown."""
-        if self._is_over:
-            raise InputError("the server is stopping")
+        """On the reading thread."""
+        self._check_running()
         self.progress.phase = "reading" if phase == "reading" else "storing"
         self.progress.done, self.progress.total = done, total
 
@@ -213,6 +209,7 @@ class _Load:
         self._request.state.sender = rows.vehicle[0]
         deadline_s = time.monotonic() + PATIENCE_S
         while True:
+            self._check_running()
             try:
                 return await self._uploads.keep(self._request, "history", self._uploads.intake, rows, [])
             except HTTPException as error:
@@ -221,6 +218,10 @@ class _Load:
                 if time.monotonic() + wait_s > deadline_s:
                     raise InputError(f"{rows.vehicle[0]}: {error.detail}") from error
                 await asyncio.sleep(wait_s)
+
+    def _check_running(self) -> None:
+        if self._request.app.state.server.should_exit:
+            raise InputError("the server is stopping; load the file again")
 
     def _count(self, receipt: dict[str, Any]) -> None:
         progress = self.progress
