@@ -87,7 +87,8 @@ def test_the_source_can_be_added_and_gets_what_every_pod_has(tmp_path):
     listing.write_text(listing.read_text().replace("sign-in.yaml]", "sign-in.yaml, source.yaml]"))
     objects = rendered(listing.parent)
     [source], [encoder] = (
-        objects["Deployment", name]["spec"]["template"]["spec"]["containers"] for name in ("source", "encoder")
+        objects["Deployment", name]["spec"]["template"]["spec"]["containers"]
+        for name in ("source", "encoder")
     )
     assert source == encoder | {"args": ["service", "source"]}
 

@@ -53,7 +53,10 @@ def flat(**changes):
             "vehicle=@key,time=ts,lat=gps.lat:e7,lon=gps.lon:E7,speed=gps.speed:mph,heading=not.there",
             {"ts": str(NOON_MS), "gps.lat": 415_000_000, "gps.lon": -82_500_000, "gps.speed": 22.3694},
         ),
-        (f"{FLAT},speed=v:mps", b"\0\0\0\0\x2a" + json.dumps(flat(id=" 7 ", v=10)).encode()),
+        (
+            f"{FLAT},speed=v:mps",
+            b"\0\0\0\0\x2a" + json.dumps(flat(id=" 7 ", v=10, altitude=float("nan"))).encode(),
+        ),
     ],
     ids=["Traccar", "GeoJSON", "keys with dots", "schema registry"],
 )

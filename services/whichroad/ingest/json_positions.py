@@ -5,14 +5,13 @@ stream would make a fix depend on what happened to be fetched with it.
 """
 
 import codecs
+import json
 import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import Any, Self
-
-import msgspec
 
 from whichroad.errors import InputError
 from whichroad.ingest.gateway import phones
@@ -93,8 +92,8 @@ class FieldMapping:
 
     def read(self, record: SourceRecord) -> phones.Report:
         try:
-            message = msgspec.json.decode(_json_of(record))
-        except (msgspec.DecodeError, ValueError, RecursionError):
+            message = json.loads(_json_of(record))  # which takes the NaN that Python's producers write
+        except (ValueError, RecursionError):
             raise phones.LayoutError("not JSON") from None
         found = {
             role: record.key.decode(errors="replace") if path == KEY else _at(path, message)
