@@ -1,14 +1,15 @@
 """The map as the kernels see it, and positions on its edges."""
 
 import math
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from whichroad.roads import RoadMap
 from whichroad.roads.geodesy import UNITS_PER_DEGREE, metres_per_unit
 from whichroad.roads.graph import MOTORWAY
-from whichroad.stages.reconciler.compiled import Float32, Int32, Record, Rows, as_argument, kernel
+from whichroad.stages.reconciler.compiled import Rows, as_argument, kernel
+from whichroad.stages.reconciler.marks import CANDIDATE_SLOTS, EDGE_SLOTS, PATH_SLOTS, EdgeMark, RoadMark
 
 kernel(metres_per_unit)
 
@@ -16,24 +17,8 @@ _LONGEST_UNIT_M = 0.0112
 _HALF_TURN = 180 * UNITS_PER_DEGREE
 
 
-class EdgeMark(Record):
-    """What the route search has noted on an edge. Stamps rise for ever, so nothing has to be cleared."""
-
-    search_stamp: int  # of the search that `key` and `label` belong to
-    leg_stamp: int  # of the leg that `least_nats` belongs to
-    key: Float32
-    label: Int32
-    least_nats: Annotated[list[Float32], 2]  # at which a route has passed: from other roads, from motorways
-
-
-class RoadMark(Record):
-    leg_stamp: int  # of the last leg that had the road as a candidate
-    path_stamp: int  # of the last decoded path that ran along it
-    candidate: int
-
-
 class Terrain(NamedTuple):
-    """A `Graph`'s arrays, and an `EdgeMark` for each edge and a `RoadMark` for each road."""
+    """A `Graph`'s arrays, and the tables of marks on them."""
 
     edges: Rows
     turns: Rows
@@ -44,13 +29,13 @@ class Terrain(NamedTuple):
     segments: Rows
     originals: Rows
     edge_marks: list[EdgeMark]
-    road_marks: list[RoadMark]
+    candidate_marks: list[RoadMark]
+    path_marks: list[RoadMark]
 
 
 def terrain_of(road_map: RoadMap) -> Terrain:
-    edges = len(road_map.graph.edges)
-    marks = np.zeros(edges, EdgeMark.dtype), np.zeros(edges // 2, RoadMark.dtype)
-    return Terrain(*road_map.graph, as_argument(marks[0]), as_argument(marks[1]))
+    tables = (EDGE_SLOTS, EdgeMark), (CANDIDATE_SLOTS, RoadMark), (PATH_SLOTS, RoadMark)
+    return Terrain(*road_map.graph, *(as_argument(np.zeros(slots, kind.dtype)) for slots, kind in tables))
 
 
 @kernel

@@ -7,6 +7,7 @@ from whichroad.stages.reconciler.emit.records import Path
 from whichroad.stages.reconciler.hmm.records import GPS_ONLY, NO_STEP, WITH_CAMERA, Column, Transition, Window
 from whichroad.stages.reconciler.hmm.viterbi import chosen_hypothesis, probability
 from whichroad.stages.reconciler.hmm.window import column_of, last_weighed
+from whichroad.stages.reconciler.marks import slot_of
 from whichroad.stages.reconciler.model.records import OFF_ROAD
 from whichroad.stages.reconciler.model.weights import Weights
 from whichroad.stages.reconciler.terrain import Terrain, distance_m, real_road
@@ -26,7 +27,9 @@ def weigh_doubts(terrain: Terrain, path: Path, window: Window, weights: Weights,
     path.stamp += 1
     for number in range(path.piece_count):
         if path.pieces[number].edge >= 0:
-            terrain.road_marks[real_road(terrain, path.pieces[number].edge)].path_stamp = path.stamp
+            road = real_road(terrain, path.pieces[number].edge)
+            mark = terrain.path_marks[slot_of(terrain.path_marks, road, path.stamp)]
+            mark.stamp, mark.owner = path.stamp, road
     for index in range(last + 1):
         spot = path.spots[index]
         if not spot.is_placed:
@@ -72,4 +75,7 @@ def _strays(terrain: Terrain, path: Path, column: Column, move: Transition) -> b
 
 @kernel
 def _is_on_path(terrain: Terrain, path: Path, edge: int) -> bool:
-    return edge != OFF_ROAD and terrain.road_marks[real_road(terrain, edge)].path_stamp == path.stamp
+    marks = terrain.path_marks
+    return (
+        edge != OFF_ROAD and marks[slot_of(marks, real_road(terrain, edge), path.stamp)].stamp == path.stamp
+    )

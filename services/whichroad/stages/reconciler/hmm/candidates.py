@@ -4,8 +4,9 @@ import math
 
 from whichroad.stages.reconciler.compiled import Rows, kernel
 from whichroad.stages.reconciler.hmm.records import MAX_CANDIDATES, Expansion
+from whichroad.stages.reconciler.marks import RoadMark, slot_of
 from whichroad.stages.reconciler.model.records import Candidate, Leg
-from whichroad.stages.reconciler.terrain import RoadMark, Terrain
+from whichroad.stages.reconciler.terrain import Terrain
 
 _TINY_M2 = 1e-9  # a segment may have no length
 
@@ -31,7 +32,9 @@ def find_candidates(terrain: Terrain, expansion: Expansion, east_m: float, north
         while stop < terrain.rows[row + 1] and cells[stop]["column"] <= right:
             stop += 1
         for entry in range(cells[first]["first_segment"], cells[stop]["first_segment"]):
-            _consider(terrain.points, terrain.road_marks, expansion, terrain.segments[entry], east_m, north_m)
+            _consider(
+                terrain.points, terrain.candidate_marks, expansion, terrain.segments[entry], east_m, north_m
+            )
     for k in range(candidates.count):
         _describe(terrain.points, leg, candidates.found[k])
 
@@ -61,12 +64,12 @@ def _consider(
     distance2 = (x + share * dx) ** 2 + (y + share * dy) ** 2
     if distance2 > leg.radius_m**2:
         return
-    mark = marks[a["road"]]
-    if mark.leg_stamp != candidates.leg_stamp:
+    mark = marks[slot_of(marks, a["road"], candidates.leg_stamp)]
+    if mark.stamp != candidates.leg_stamp:
         if candidates.count == MAX_CANDIDATES:
             expansion.overflows.candidates += 1
             return
-        mark.leg_stamp, mark.candidate = candidates.leg_stamp, candidates.count
+        mark.stamp, mark.owner, mark.candidate = candidates.leg_stamp, a["road"], candidates.count
         candidates.count += 1
     elif distance2 >= candidates.found[mark.candidate].distance2:
         return

@@ -121,6 +121,7 @@ class Label(Record):
     """A route from the source as far as the start of an edge."""
 
     edge: Int32
+    slot: Int32  # of the edge's mark
     before: Int32
     step: Int32  # its copy in the column, once it has one
     passed_flags: Int32  # of all the edges before
@@ -139,7 +140,6 @@ class Queued(Record):
 
 
 class Search(Record):
-    stamp: int
     level: int  # how much of the network this leg's searches leave out
     label_count: int
     queue_count: int

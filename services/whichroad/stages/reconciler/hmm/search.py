@@ -23,6 +23,7 @@ from whichroad.stages.reconciler.hmm.records import (
     Expansion,
     Search,
 )
+from whichroad.stages.reconciler.marks import EdgeMark, slot_of
 from whichroad.stages.reconciler.model.camera import LOOK, view_cost
 from whichroad.stages.reconciler.model.emission import road_emission
 from whichroad.stages.reconciler.model.records import PACE_STEP
@@ -37,7 +38,7 @@ from whichroad.stages.reconciler.model.transition import (
     u_turn_cost,
 )
 from whichroad.stages.reconciler.model.weights import Weights
-from whichroad.stages.reconciler.terrain import EdgeMark, Terrain
+from whichroad.stages.reconciler.terrain import Terrain
 
 # For each level: how far from the two ends of a route the smallest roads are searched, and the speed at
 # which A* takes the rest of the way to be driven. A low one finds a good route soon, rather than the best.
@@ -84,8 +85,7 @@ def _search(terrain: Terrain, expansion: Expansion, weights: Weights, room: int)
     edges, turns, marks = terrain.edges, terrain.turns, terrain.edge_marks
     search, source, leg = expansion.search, expansion.source, expansion.leg
     old, labels, leg_stamp = source.hypothesis, search.labels, expansion.candidates.leg_stamp
-    search.stamp += 1
-    search.queue_count = 0
+    search.queue_count, first_label = 0, search.label_count
     if search.label_count + 2 > room:
         return False
     _seed(terrain, expansion, weights, old.edge, old.offset_m, False)
@@ -108,7 +108,7 @@ def _search(terrain: Terrain, expansion: Expansion, weights: Weights, room: int)
     while search.queue_count:
         number, priority = pop(search)
         label = labels[number]
-        edge, mark, spare = edges[label.edge], marks[label.edge], allowance(expansion, weights)
+        edge, mark, spare = edges[label.edge], marks[label.slot], allowance(expansion, weights)
         if priority > horizon:
             break
         if mark.label != number or label.nats > spare:
@@ -132,7 +132,7 @@ def _search(terrain: Terrain, expansion: Expansion, weights: Weights, room: int)
         view_nat_m = label.view_nat_m + leg.views.between_nats[edge["flags"] & LOOK] * driven_m
         view_nats = view_nat_m / (source.chord_m + 1)
         passing_nats = old.cost + source.entry_nats + nats + detour_nats + view_nats
-        if spare < 0 or _is_outdone(mark, leg_stamp, side, passing_nats, merge_nats):
+        if spare < 0 or _is_outdone(mark, side, passing_nats, merge_nats):
             continue
 
         middle_m = min(label.metres, left_m)  # from the nearer end
@@ -144,11 +144,13 @@ def _search(terrain: Terrain, expansion: Expansion, weights: Weights, room: int)
             ):
                 continue
             key = seconds + (nats + turn_nats + view_nats) * weights.seconds_per_nat
-            if marks[onward].search_stamp == search.stamp and key >= marks[onward].key - _TINY:
+            slot = slot_of(marks, onward, leg_stamp)
+            seen = marks[slot]
+            if (seen.stamp == leg_stamp) & (seen.label >= first_label) and key >= seen.key - _TINY:
                 continue
             if search.label_count == room:
                 return horizon < math.inf
-            new = labels[_add_label(terrain, expansion, onward, key, key + left_m / rest_mps)]
+            new = labels[_add_label(terrain, expansion, onward, slot, key, key + left_m / rest_mps)]
             new.before, new.passed_flags, new.is_u_turn = (
                 number,
                 label.passed_flags | edge["flags"],
@@ -171,19 +173,24 @@ def _is_too_small(road_class: int, reaches: float) -> bool:
 
 
 @kernel
-def _add_label(terrain: Terrain, expansion: Expansion, edge: int, key: float, priority: float) -> int:
+def _add_label(
+    terrain: Terrain, expansion: Expansion, edge: int, slot: int, key: float, priority: float
+) -> int:
     """Queues a label as the best yet for its edge, and returns its number for the caller to fill.
 
     What the edge alone decides is filled here, so that the search does not wait for it when the label is due.
     """
-    search, leg, mark = expansion.search, expansion.leg, terrain.edge_marks[edge]
+    search, leg, stamp = expansion.search, expansion.leg, expansion.candidates.leg_stamp
     number = search.label_count
     search.label_count += 1
-    mark.search_stamp, mark.key, mark.label = search.stamp, key, number
-    label, road_mark = search.labels[number], terrain.road_marks[edge >> 1]
-    label.edge, label.step = edge, NO_STEP
-    is_candidate = road_mark.leg_stamp == expansion.candidates.leg_stamp
-    label.candidate = road_mark.candidate if is_candidate else NO_CANDIDATE
+    label, mark = search.labels[number], terrain.edge_marks[slot]
+    is_new = mark.stamp != stamp
+    for side in range(2):
+        mark.least_nats[side] = math.inf if is_new else mark.least_nats[side]
+    mark.stamp, mark.owner, mark.key, mark.label = stamp, edge, key, number
+    label.edge, label.slot, label.step = edge, slot, NO_STEP
+    road_mark = terrain.candidate_marks[slot_of(terrain.candidate_marks, edge >> 1, stamp)]
+    label.candidate = road_mark.candidate if road_mark.stamp == stamp else NO_CANDIDATE
     east_m = (terrain.edges[edge]["end_lon"] - leg.lon) * leg.east_scale
     north_m = (terrain.edges[edge]["end_lat"] - leg.lat) * leg.north_scale
     label.left_m = math.sqrt(east_m * east_m + north_m * north_m)
@@ -204,7 +211,8 @@ def _seed(
     edges = terrain.edges
     nats = u_turn_cost(expansion.source, weights, edges[edge]["flags"]) if is_u_turn else 0.0
     if nats < allowance(expansion, weights):
-        number = _add_label(terrain, expansion, edge, -math.inf, nats * weights.seconds_per_nat)
+        slot = slot_of(terrain.edge_marks, edge, expansion.candidates.leg_stamp)
+        number = _add_label(terrain, expansion, edge, slot, -math.inf, nats * weights.seconds_per_nat)
         new = expansion.search.labels[number]
         new.before, new.passed_flags, new.is_u_turn = NO_LABEL, 0, is_u_turn
         new.metres, new.nats, new.view_nat_m = -offset_m, nats, 0.0
@@ -212,15 +220,12 @@ def _seed(
 
 
 @kernel
-def _is_outdone(mark: EdgeMark, leg_stamp: int, side: int, nats: float, margin: float) -> bool:
+def _is_outdone(mark: EdgeMark, side: int, nats: float, margin: float) -> bool:
     """Whether a route from another source has passed this edge for less, by the margin. Updates `mark`.
 
     Sources on motorways are compared only with each other, and so are the rest, because `p_motorway` needs
     the best route of both kinds.
     """
-    if mark.leg_stamp != leg_stamp:
-        mark.leg_stamp = leg_stamp
-        mark.least_nats[0] = mark.least_nats[1] = math.inf
     if margin < math.inf:
         mark.least_nats[side] = min(mark.least_nats[side], nats)
     return nats > mark.least_nats[side] + margin
