@@ -11,6 +11,7 @@ NAMES = (
     "cameras",
     "hard_cases",
     "events",
+    "building",
     "scaling",
     "models",
     "vision",
