@@ -11,7 +11,6 @@ NAMES = (
     "cameras",
     "hard_cases",
     "events",
-    "building",
     "scaling",
     "models",
     "vision",
@@ -25,7 +24,10 @@ NAMES = (
     "whole_path",
     "history",
 )
-ON_REQUEST = ("soak",)
+ON_REQUEST = (
+    "building",
+    "soak",
+)
 
 if not set(sys.argv[1:]) <= {*NAMES, *ON_REQUEST}:
     sys.exit(f"{__doc__}\nNames: {', '.join(NAMES + ON_REQUEST)}")

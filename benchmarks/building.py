@@ -13,7 +13,7 @@ import osmium
 import polars as pl
 
 from benchmarks.matchers import map_file
-from benchmarks.measure import WHICHROAD, Cost, kept, print_table, run_command
+from benchmarks.measure import WHICHROAD, Cost, kept, print_table, releases, run_command
 from whichroad.roads import open_map
 
 TILE_DEG, ID_STEP = 1.5, 2 * 10**10
@@ -82,9 +82,9 @@ def builds(extract: Path, with_others: bool) -> Iterator[tuple[str, Cost, float]
     with tempfile.TemporaryDirectory() as folder:
         cost = run_command([*WHICHROAD, "map", "build", extract, "--out", folder])
         yield "whichroad", cost, _megabytes(folder)
-    if with_others and (release_1 := os.environ.get("WHICHROAD_BENCH_RELEASE_1")):
+    if with_others and (release_1 := releases().get("release 0.1.0")):
         with tempfile.TemporaryDirectory() as folder:
-            python = Path(release_1.split()[0]).with_name("python")
+            python = Path(release_1[0]).with_name("python")
             cost = run_command([python, "-c", _OPEN, extract], WHICHROAD_CACHE=folder, XDG_CACHE_HOME=folder)
             yield "release 0.1.0", cost, _megabytes(folder)
     if with_others and (peers := os.environ.get("WHICHROAD_BENCH_PEERS")):

@@ -118,6 +118,14 @@ def test_a_damaged_cache_is_built_again(tmp_path, cache, damage):
     assert contents(town.open()) == expected
 
 
+def test_what_a_killed_build_left_is_cleared_by_the_next(tmp_path, cache):
+    town = AsciiMap(tmp_path, DRAWING, WAYS)
+    left = cache / "maps" / f"{store._identify(town.path)}.roads.building-abc"
+    (left / "edges").mkdir(parents=True)
+    town.open()
+    assert not left.exists()
+
+
 def test_of_many_that_open_a_map_at_once_one_builds_it(tmp_path, cache, monkeypatch):
     town, builds, real = AsciiMap(tmp_path, DRAWING, WAYS), [], builder.build_map
     monkeypatch.setattr(builder, "build_map", lambda *given: builds.append(1) or real(*given))

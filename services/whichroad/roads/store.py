@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -38,6 +39,8 @@ def open_map(path: str | os.PathLike[str], progress: "Progress" = lambda *_: Non
     with writing_maps(), FileLock(kept.with_suffix(".lock")):
         if road_map := _if_whole(kept):
             return road_map
+        for left in kept.parent.glob(f"{kept.name}.building-*"):  # by a build that was killed
+            shutil.rmtree(left, ignore_errors=True)
         build_map(path, map_id, kept, progress)
         return _checked(kept)
 
@@ -130,12 +133,14 @@ class _Note:
         status = path.stat()
         stamp = f"{LAYOUT} {path.resolve()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
         self._name = hashlib.sha256(os.fsencode(stamp)).hexdigest()[:32]
-        self._is_large, self.map_id = status.st_size > _QUICK_TO_READ_BYTES, ""
+        self._path, self._is_large, self.map_id = path, status.st_size > _QUICK_TO_READ_BYTES, ""
         with suppress(OSError):
             for note in _maps_folder().glob(f"{self._name}.*.id") if self._is_large else ():
                 self.map_id = note.name.split(".")[1]
 
     def keep(self, map_id: str) -> None:
         if self._is_large and not self.map_id:
+            with suppress(OSError), self._path.open("rb") as file:
+                os.fsync(file.fileno())  # or a power cut could keep the note and lose what it vouches for
             with suppress(InputError), writing_maps() as folder:
                 (folder / f"{self._name}.{map_id}.id").touch()

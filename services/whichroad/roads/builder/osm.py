@@ -63,9 +63,8 @@ class Extract:
         form = next((name for magic, name in _FORMATS if start.startswith(magic)), "osm")
         self._file = osmium.io.File(str(path.resolve()), form)
 
-    def read(self, text: Path, progress: Progress) -> None:
-        """Writes the ways to `text`. The nodes have a pass of their own, so the file's order is free."""
-        index = text.with_suffix(".nodes")
+    def read(self, text: Path, index: Path, progress: Progress) -> None:
+        """Writes the ways to `text`. A first pass puts the nodes in `index`, so the file's order is free."""
         with self._blamed():  # a comma would end the name; with none, osmium takes a temporary file
             places = osmium.index.create_map("sparse_file_array" + f",{index}" * ("," not in str(index)))
         locations = osmium.NodeLocationsForWays(places)

@@ -1,6 +1,7 @@
 """The steps of a build, in order."""
 
 import tempfile
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -28,10 +29,12 @@ _ONE_WAY_ONLY = {"forward": graph.NO_BACKWARD, "backward": graph.NO_FORWARD}
 def build_map(source: Path, map_id: str, target: Path, progress: Progress) -> None:
     """`target` is replaced at once when the map is whole. Its folder holds the scratch files meanwhile."""
     with tempfile.TemporaryDirectory(
-        dir=target.parent, prefix="building-", ignore_cleanup_errors=True
+        dir=target.parent, prefix=f"{target.name}.building-", ignore_cleanup_errors=True
     ) as name:
         folder, extract = Path(name), Extract(source)
-        extract.read(folder / "ways.opl", progress)
+        extract.read(folder / "ways.opl", folder / "places", progress)
+        with suppress(OSError):  # Windows may still have it mapped
+            (folder / "places").unlink()
         while True:
             with Scratch(folder, progress) as scratch:
                 build = _Build(extract, scratch)
