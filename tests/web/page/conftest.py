@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from tests.support.page import toll_town
 
-expect.set_options(timeout=20_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="session")

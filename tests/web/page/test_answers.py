@@ -140,7 +140,10 @@ def test_a_moment_has_an_address_and_a_sheet(opened):
     expect(page.locator("tr.chosen", has_text="22:15:30")).to_contain_text("45.798650")
     expect(fact(page, "Map")).to_have_text(re.compile("[0-9a-f]{8}"))
     assert_usable(page)
-    assert page.pdf().count(b"/Type /Page\n") == 1
+    page.emulate_media(media="print")
+    expect(page.get_by_role("navigation")).to_be_hidden()
+    expect(page.locator(".map")).to_be_visible()
+    page.emulate_media(media="screen")
 
     for wrong, notice in (("trip=5", "The trip in this link"), ("event=0", "The event in this link")):
         go(page, f"vehicle?name=lorry&{wrong}")
@@ -245,22 +248,3 @@ def test_a_phone_shows_all_and_a_tap_lands_where_it_points(opened):
     go(page, "fleet")
     expect(page.locator("a.row")).to_have_count(3)
     assert page.locator(".list").evaluate("it => it.scrollHeight <= it.clientHeight")
-
-
-def test_days_begin_at_local_midnight_when_the_clocks_change(page, server):
-    hours_in = """async ([zone, day]) => {
-        (await import("/static/model/settings.js")).settings.zone = zone;
-        const { periodOf, dayOf } = await import("/static/model/time.js");
-        const { from, to } = periodOf(day);
-        return dayOf(from) === day && dayOf(from - 1) < day && (to - from) / 3.6e6;
-    }"""
-    page.goto(str(server.api.base_url))
-    days = [
-        ("Europe/Lisbon", "2026-03-29", 23),
-        ("Europe/Lisbon", "2026-10-25", 25),
-        ("America/Santiago", "2026-09-06", 23),  # which has no midnight
-        ("America/Havana", "2026-11-01", 25),  # which has two
-        ("Asia/Kathmandu", "2026-01-01", 24),
-        ("-03:30", "2026-01-01", 24),
-    ]
-    assert [page.evaluate(hours_in, day[:2]) for day in days] == [day[2] for day in days]

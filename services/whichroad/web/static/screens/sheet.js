@@ -146,20 +146,6 @@ export function sheetScreen(main, source, signal) {
     const bases = [...new Set(route.stretches.map(basisOf))];
     render(
       rest,
-      table(
-        "The route",
-        ["From", "Road", "OSM way", "Length", "Evidence", "Confidence"],
-        route.stretches,
-        stretchCells,
-        (it) => highlighted.includes(it),
-      ),
-      table(
-        "The fixes, as received",
-        ["Time", "Latitude", "Longitude", "Speed", "From the road", "Status", "The camera saw"],
-        route.fixes,
-        fixCells,
-        (it) => it === moment.fix,
-      ),
       h("h2", "How this was decided"),
       facts([
         ["Vehicle class", vehicle.class && spelt(vehicle.class)],
@@ -179,6 +165,20 @@ export function sheetScreen(main, source, signal) {
         "Roads, tolls and limits are those of OpenStreetMap, not of the road's operator. Matched by whichroad.",
       ),
       source.server && h("p.small", location.href),
+      table(
+        "The route",
+        ["From", "Road", "OSM way", "Length", "Evidence", "Confidence"],
+        route.stretches,
+        stretchCells,
+        (it) => highlighted.includes(it),
+      ),
+      table(
+        "The fixes, as received",
+        ["Time", "Latitude", "Longitude", "Speed", "From the road", "Status", "The camera saw"],
+        route.fixes,
+        fixCells,
+        (it) => it === moment.fix,
+      ),
     );
     map.show(sheet.value);
     // A long straight stretch must not hide the few metres between two roads.

@@ -13,11 +13,11 @@ const DRAG_PX = 6;
 const SNAP_PX = 4;
 
 /** @param {Route} route */
-export function sceneKey({ fixes }) {
+function sceneKey({ fixes }) {
   const scenes = [...new Set(fixes.flatMap(({ scene }) => scene ?? []))].sort();
   /** @param {string} scene */
   const entry = (scene) => h("span", h("i.dot", { style: `color: var(--scene-${scene})` }), spelt(scene));
-  return scenes.length > 0 && h("div.legend", term("scene", "The camera saw"), scenes.map(entry));
+  return scenes.length > 0 && [term("scene", "The camera saw:"), scenes.map(entry)];
 }
 
 /** @param {(time: number) => void} choose @param {AbortSignal} signal */
@@ -26,7 +26,7 @@ export function createTimeline(choose, signal) {
   const canvas = /** @type {HTMLCanvasElement} */ (
     h("canvas", { role: "slider", tabindex: 0, "aria-label": label })
   );
-  const [tools, key] = [h("div.tools"), h("div")];
+  const [tools, key] = [h("div.tools"), h("div.legend")];
   const element = h("div.timeline", { hidden: true }, tools, canvas, key);
 
   /** @type {Route} */
@@ -62,7 +62,7 @@ export function createTimeline(choose, signal) {
         goTo,
       ),
       button("›", () => step(1), { "aria-label": "Next fix", class: "square" }),
-      h("span.muted.grow", zoneAt(chosen ?? whole.from)),
+      h("span.grow"),
       button("−", () => zoom(2), { "aria-label": "Zoom the timeline out", class: "square" }),
       button("+", () => zoom(1 / 2), { "aria-label": "Zoom the timeline in", class: "square" }),
     );
@@ -169,7 +169,7 @@ export function createTimeline(choose, signal) {
       const hasMoved = time !== chosen;
       [route, chosen] = [shownRoute, time];
       whole = { from: period.from, to: Math.max(period.to, period.from + 1000) };
-      render(key, sceneKey(route));
+      render(key, h("span", `Times in ${zoneAt(time ?? whole.from)}`), sceneKey(route));
       if (hasMoved && time !== null && (time < shown().from || time > shown().to))
         look(time - span() / 2, span());
       else draw();

@@ -66,11 +66,11 @@ export const input = (attributes, changed) =>
     [attributes.type === "search" ? "oninput" : "onchange"]: (event) => changed(event.target.value),
   });
 
-/** @param {string[][]} options each a value and its label @param {string} chosen @param {(value: string) => unknown} changed @param {Attributes} [attributes] */
+/** @param {string[][]} options each a value and its label @param {string} chosen @param {(value: string, field: HTMLSelectElement) => unknown} changed @param {Attributes} [attributes] */
 export const select = (options, chosen, changed, attributes = {}) =>
   h(
     "select",
-    { ...attributes, onchange: (event) => changed(event.target.value) },
+    { ...attributes, onchange: ({ target }) => changed(target.value, target) },
     options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
   );
 

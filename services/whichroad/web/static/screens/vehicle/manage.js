@@ -12,11 +12,16 @@ const CLASSES = ["car", "truck", "bus"];
 
 /** @param {Server} server @param {Vehicle} vehicle @param {() => unknown} changed */
 export function classChooser(server, vehicle, changed) {
-  /** @param {string} chosen */
-  async function choose(chosen) {
-    const done = `Now a ${chosen}. Its tolls, limits and events are revised for all stored trips.`;
-    toast(await server.setClass(vehicle.vehicle, chosen).then(() => done, messageOf));
-    changed();
+  /** @param {string} chosen @param {HTMLSelectElement} field */
+  async function choose(chosen, field) {
+    try {
+      await server.setClass(vehicle.vehicle, chosen);
+      toast(`Now a ${chosen}. Its tolls, limits and events are revised for all stored trips.`);
+      changed();
+    } catch (error) {
+      field.value = String(vehicle.class);
+      toast(messageOf(error));
+    }
   }
   const attributes = { "aria-label": "Vehicle class", title: TERMS.vehicle_class };
   return select(

@@ -12,8 +12,9 @@ import { render } from "../../ui/dom.js";
 
 /** @typedef {{route: Route, highlighted: Stretch[], moment?: Moment, markers?: Marker[]}} Picture */
 
-/** From further out, they would make a measured line look dashed. */
+/** From further out, many fixes on top would make a measured line look dashed. */
 const FIXES_ON_TOP_FROM_ZOOM = 16;
+const FEW_FIXES = 25;
 
 /** @type {Picture} */
 export const BLANK = { route: { stretches: [], fixes: [], events: [] }, highlighted: [] };
@@ -33,9 +34,10 @@ export function routeMap(canvas, legend, source, signal) {
     (pen, view) => {
       const { route, highlighted, moment, markers = [] } = picture;
       drawChosen(pen, view, highlighted);
-      if (view.zoom < FIXES_ON_TOP_FROM_ZOOM) drawFixes(pen, view, fixes);
+      const fixesOnTop = view.zoom >= FIXES_ON_TOP_FROM_ZOOM || fixes.length <= FEW_FIXES;
+      if (!fixesOnTop) drawFixes(pen, view, fixes);
       paint(pen, view);
-      if (view.zoom >= FIXES_ON_TOP_FROM_ZOOM) drawFixes(pen, view, fixes);
+      if (fixesOnTop) drawFixes(pen, view, fixes);
       drawEvents(pen, view, route.events);
       if (moment) drawMoment(pen, view, moment);
       drawMarkers(pen, view, markers);
