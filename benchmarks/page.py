@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import Browser, Page, sync_playwright
 
 from benchmarks.judge.files import data_folder
 from benchmarks.matchers import map_file
@@ -19,6 +19,7 @@ from tests.support.services import WHICHROAD
 from tests.support.site import TOKEN, Site
 
 VEHICLES, DRAG_STEPS = 5000, 50
+WINDOW = {"width": 1360, "height": 860}
 DRAWN = """() => document.querySelector('.row') && document.querySelector('.legend *')
     && !document.querySelector('.leaflet-tile:not(.leaflet-tile-loaded)')"""
 
@@ -28,16 +29,23 @@ def cpu_ms(page: Page, action: Callable[[], object]) -> list[float]:
     tab, whole = page.context.new_cdp_session(page), page.context.browser.new_browser_cdp_session()
     tab.send("Performance.enable", {"timeDomain": "threadTicks"})
 
-    def spent_s() -> list[float]:
+    def spent_s() -> tuple[float, dict[int, float]]:
         metrics = {it["name"]: it["value"] for it in tab.send("Performance.getMetrics")["metrics"]}
         processes = whole.send("SystemInfo.getProcessInfo")["processInfo"]
-        return [metrics["TaskDuration"], sum(process["cpuTime"] for process in processes)]
+        return metrics["TaskDuration"], {process["id"]: process["cpuTime"] for process in processes}
 
-    before = spent_s()
+    # A new window goes on starting for a while, which is not the page's doing.
+    while page.url == "about:blank":
+        busy_s = sum(spent_s()[1].values())
+        page.wait_for_timeout(1000)
+        if sum(spent_s()[1].values()) - busy_s < 0.03:
+            break
+    thread_before, before = spent_s()
     action()
     page.wait_for_function(DRAWN, polling=200)
     page.evaluate("new Promise(requestAnimationFrame)")
-    return [1000 * (after - earlier) for earlier, after in zip(before, spent_s(), strict=True)]
+    thread, after = spent_s()
+    return [1000 * (thread - thread_before), 1000 * sum(s - before.get(pid, 0) for pid, s in after.items())]
 
 
 def drag(page: Page) -> None:
@@ -54,18 +62,19 @@ def refresh(page: Page) -> None:
     page.wait_for_timeout(500)
 
 
-def costs(page: Page, report: Path, site: Site) -> dict[str, list[float]]:
-    find = page.get_by_role("searchbox").fill
-    return {
-        "opening the taxis' report": cpu_ms(page, lambda: page.goto(report.as_uri())),
-        "opening a taxi's day in it": cpu_ms(
-            page, lambda: page.goto(f"{report.as_uri()}#vehicle?name=20000496")
-        ),
-        "opening a fleet of 5,000": cpu_ms(page, lambda: page.goto(f"{site.api.base_url}/#token={TOKEN}")),
-        "a refresh of it": cpu_ms(page, lambda: refresh(page)),
-        "a step of dragging its map": [ms / DRAG_STEPS for ms in cpu_ms(page, lambda: drag(page))],
-        "a key in its search": cpu_ms(page, lambda: find("1")),
-    }
+def costs(browser: Browser, report: str, fleet: str) -> dict[str, list[float]]:
+    with browser.new_page(viewport=WINDOW) as page:
+        of_report = {
+            "opening the taxis' report": cpu_ms(page, lambda: page.goto(report)),
+            "opening a taxi's day in it": cpu_ms(page, lambda: page.goto(f"{report}#vehicle?name=20000496")),
+        }
+    with browser.new_page(viewport=WINDOW) as page:
+        return of_report | {
+            "opening a fleet of 5,000": cpu_ms(page, lambda: page.goto(fleet)),
+            "a refresh of it": cpu_ms(page, lambda: refresh(page)),
+            "a step of dragging its map": [ms / DRAG_STEPS for ms in cpu_ms(page, lambda: drag(page))],
+            "a key in its search": cpu_ms(page, lambda: page.get_by_role("searchbox").fill("1")),
+        }
 
 
 def main() -> None:
@@ -78,11 +87,11 @@ def main() -> None:
         while len(site.api.csv("vehicles")) <= VEHICLES:
             time.sleep(0.5)
         with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
-            runs = []
-            for _ in range(3):
-                with browser.new_page(viewport={"width": 1360, "height": 860}) as page:
-                    runs.append(costs(page, Path(folder, "out/report.html"), site))
+            browser = playwright.chromium.launch(
+                executable_path=shutil.which("chromium"), args=[*FLAGS, "--disable-gpu"]
+            )
+            addresses = Path(folder, "out/report.html").as_uri(), f"{site.api.base_url}/#token={TOKEN}"
+            runs = [costs(browser, *addresses) for _ in range(3)]
     rows = [
         [name, *map(statistics.median, zip(*(run[name] for run in runs), strict=True))] for name in runs[0]
     ]

@@ -14,6 +14,14 @@ const REACH_PX = 16;
 
 /** Leaflet's canvas renderer, which already follows the map's moves, drawing whatever it is told to. */
 const Sketch = L.Canvas.extend({
+  /** A resize, a move and new data often come together, and are drawn once. @this {any} */
+  _redraw() {
+    this._frame ??= requestAnimationFrame(() => {
+      this._frame = null;
+      if (this._map) /** @type {any} */ (L.Canvas.prototype)._redraw.call(this);
+    });
+  },
+
   /** @this {any} */
   _draw() {
     const zoom = this._map.getZoom();
@@ -57,11 +65,9 @@ export function createMap(element, source, draw, signal) {
   const { tiles } = source.about;
   const bounds = source.about.map?.bounds;
   const whole = bounds && L.latLngBounds([bounds[0], bounds[1]], [bounds[2], bounds[3]]);
-  if (whole) leaflet.fitBounds(whole, { animate: false });
   const ground = tiles
     ? L.tileLayer(tiles, { maxZoom: 19, opacity: 0.6 })
     : whole && roadLayer(source, whole);
-  ground?.addTo(leaflet);
   const sketch = new /** @type {any} */ (Sketch)({ draw, padding: 0.2 }).addTo(leaflet);
 
   const resizing = new ResizeObserver(() => leaflet.invalidateSize({ animate: false }));
@@ -73,13 +79,20 @@ export function createMap(element, source, draw, signal) {
 
   return {
     leaflet,
-    redraw: () => void (signal.aborted || sketch._redraw()),
+    redraw: () => void sketch._redraw(),
 
-    /** @param {Place[]} places */
+    /** With no places, all of the map. The roads are drawn only from the first move, so none is drawn in vain. @param {Place[]} places */
     fit(places, maxZoom = 17) {
       leaflet.invalidateSize({ animate: false });
-      if (places.length)
-        leaflet.fitBounds(L.latLngBounds(places), { padding: [36, 36], maxZoom, animate: false });
+      const box = places.length ? L.latLngBounds(places) : whole;
+      if (box) leaflet.fitBounds(box, { padding: [36, 36], maxZoom, animate: false });
+      ground?.addTo(leaflet);
+    },
+
+    /** @param {{centre: L.LatLng, zoom: number}} view */
+    returnTo({ centre, zoom }) {
+      leaflet.setView(centre, zoom, { animate: false });
+      ground?.addTo(leaflet);
     },
 
     /** Moves the map only if the place is near its edge or beyond. @param {Place} at */

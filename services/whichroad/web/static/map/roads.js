@@ -57,11 +57,12 @@ function draw(pen, { extent, xy, point_count, road_class, tunnel }, zoom) {
       pen.stroke(paths[roadClass]);
     }
   }
-  pen.lineJoin = "round";
+  const isCased = zoom >= CASED_FROM_ZOOM;
+  pen.lineJoin = isCased ? "round" : "bevel";
   pen.setLineDash([5, 4]);
   stroke(covered, "casing", 0);
   pen.setLineDash([]);
-  pen.lineCap = "round";
-  stroke(open, "casing", zoom >= CASED_FROM_ZOOM ? 1.6 : 0.6);
-  if (zoom >= CASED_FROM_ZOOM) stroke(open, "fill", 0);
+  pen.lineCap = isCased ? "round" : "butt";
+  stroke(open, "casing", isCased ? 1.6 : 0.6);
+  if (isCased) stroke(open, "fill", 0);
 }

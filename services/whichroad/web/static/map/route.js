@@ -40,8 +40,13 @@ function pathOf(view, lines) {
 
 /** @param {Pen} pen @param {Path2D} path @param {string} name of the colour @param {number} width @param {number[]} [dashes] */
 function stroke(pen, path, name, width, dashes = []) {
-  Object.assign(pen, { strokeStyle: colour(name), lineWidth: width, lineJoin: "round" });
-  pen.lineCap = dashes.length ? "butt" : "round";
+  const isRounded = width > 3; // on a thin line nobody sees it, and a fleet has tens of thousands of corners
+  Object.assign(pen, {
+    strokeStyle: colour(name),
+    lineWidth: width,
+    lineJoin: isRounded ? "round" : "bevel",
+  });
+  pen.lineCap = dashes.length ? "butt" : isRounded ? "round" : "square";
   pen.setLineDash(dashes);
   pen.stroke(path);
   pen.setLineDash([]);

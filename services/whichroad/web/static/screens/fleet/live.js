@@ -62,7 +62,7 @@ export function liveFleetScreen(main, source, signal) {
   // Until the user moves it, the map keeps every listed vehicle in sight.
   let isFitting = false;
   let fittedFor = steered ? parameter("q") + parameter("only") : null;
-  if (steered) map.leaflet.setView(steered.centre, steered.zoom);
+  if (steered) map.returnTo(steered);
   const remember = () =>
     isFitting || (steered = { centre: map.leaflet.getCenter(), zoom: map.leaflet.getZoom() });
   map.onSteering(remember);
@@ -114,6 +114,7 @@ export function liveFleetScreen(main, source, signal) {
       !fleet.value ? pending(fleet) : vehicles.length ? rows(shown, (it) => statusRow(it, time)) : welcome(),
     );
 
+    const hadMarkers = markers.length > 0;
     markers = markersOf(shown, time);
     render(
       legend,
@@ -125,8 +126,8 @@ export function liveFleetScreen(main, source, signal) {
     );
     const bounds = map.leaflet.getBounds();
     const isNewQuestion = fittedFor !== parameter("q") + parameter("only");
-    if (markers.length && (isNewQuestion || (!steered && markers.some(({ at }) => !bounds.contains(at)))))
-      fit();
+    const hasStrayed = !steered && (!hadMarkers || markers.some(({ at }) => !bounds.contains(at)));
+    if (markers.length ? isNewQuestion || hasStrayed : fleet.value && fittedFor === null) fit();
     map.redraw();
   }
 
