@@ -136,18 +136,22 @@ export function drawChosen(pen, view, stretches) {
     "glow",
     22,
   );
+}
+
+/** To go over the route, whose edges would hide a road just beside it. @param {Pen} pen @param {View} view @param {Stretch[]} stretches */
+export function drawRunnersUp(pen, view, stretches) {
   const runnersUp = pathOf(
     view,
     stretches.map(({ runnerUp }) => runnerUp),
   );
-  stroke(pen, runnersUp, "white", 6.5);
-  stroke(pen, runnersUp, "runner-up", 3.5, [9, 3, 2, 3]);
+  stroke(pen, runnersUp, "white", 4.5);
+  stroke(pen, runnersUp, "runner-up", 3, [9, 3, 2, 3]);
 }
 
-/** A ring where the route puts the vehicle, tied to the fix of that very time if there is one. @param {Pen} pen @param {View} view @param {Moment} moment */
-export function drawMoment(pen, view, { at, fix, time }) {
+/** A ring where the route puts the vehicle, tied to the fix of that very time if there is one. @param {Pen} pen @param {View} view @param {Moment} moment @param {boolean} hasBadge whether the ring must go round one */
+export function drawMoment(pen, view, { at, fix, time }, hasBadge) {
   const measured = fix?.time === time ? placeIfAny(fix.lat, fix.lon) : null;
   if (at && measured) stroke(pen, pathOf(view, [[at, measured]]), "ink", 1.5);
   if (measured) disc(pen, view, measured, 4, "ink", "white", 1);
-  if (at) disc(pen, view, at, 7, "white", "ink", 3);
+  if (at) disc(pen, view, at, hasBadge ? 11 : 7, "white", "ink", 3);
 }

@@ -97,7 +97,9 @@ export function drawLanes(pen, width, { stretches, fixes, events }, shown, curso
   pen.textAlign = "center";
   for (let time = Math.ceil((shown.from + offset) / step) * step - offset; time <= shown.to; time += step) {
     bar("muted", time, time, { top: AXIS_PX - 13, height: 4 });
-    if (x(time) < width - 24) pen.fillText((step < MINUTE_MS ? exactClock : clock)(time), x(time), AXIS_PX);
+    const isCovered = cursors.some((cursor) => cursor !== null && Math.abs(x(cursor) - x(time)) < 56);
+    if (!isCovered && x(time) < width - 24)
+      pen.fillText((step < MINUTE_MS ? exactClock : clock)(time), x(time), AXIS_PX);
   }
   cursors.forEach((time, isPointed) => {
     if (time === null || time < shown.from || time > shown.to) return;

@@ -1,16 +1,24 @@
 // A route, and what is chosen of it, on a map.
 
-/** @import { Place, Source, Stretch } from "../../types.js" */
+/** @import { Place, RoadEvent, Source, Stretch } from "../../types.js" */
 /** @import { Marker } from "../../map/markers.js" */
 /** @import { Moment, Route } from "../../model/route.js" */
 import { routeKey } from "../../map/legend.js";
 import { createMap } from "../../map/map.js";
 import { drawMarkers } from "../../map/markers.js";
-import { drawChosen, drawEvents, drawFixes, drawMoment, routePainter } from "../../map/route.js";
+import {
+  BADGES,
+  drawChosen,
+  drawEvents,
+  drawFixes,
+  drawMoment,
+  drawRunnersUp,
+  routePainter,
+} from "../../map/route.js";
 import { placesOf } from "../../model/geometry.js";
 import { render } from "../../ui/dom.js";
 
-/** @typedef {{route: Route, highlighted: Stretch[], moment?: Moment, markers?: Marker[]}} Picture */
+/** @typedef {{route: Route, highlighted: Stretch[], moment?: Moment, event?: RoadEvent, markers?: Marker[]}} Picture */
 
 /** From further out, many fixes on top would make a measured line look dashed. */
 const FIXES_ON_TOP_FROM_ZOOM = 16;
@@ -32,14 +40,15 @@ export function routeMap(canvas, legend, source, signal) {
     canvas,
     source,
     (pen, view) => {
-      const { route, highlighted, moment, markers = [] } = picture;
+      const { route, highlighted, moment, event, markers = [] } = picture;
       drawChosen(pen, view, highlighted);
       const fixesOnTop = view.zoom >= FIXES_ON_TOP_FROM_ZOOM || fixes.length <= FEW_FIXES;
       if (!fixesOnTop) drawFixes(pen, view, fixes);
       paint(pen, view);
+      drawRunnersUp(pen, view, highlighted);
       if (fixesOnTop) drawFixes(pen, view, fixes);
+      if (moment) drawMoment(pen, view, moment, Boolean(moment.stop || (event && event.kind in BADGES)));
       drawEvents(pen, view, route.events);
-      if (moment) drawMoment(pen, view, moment);
       drawMarkers(pen, view, markers);
     },
     signal,
