@@ -18,7 +18,7 @@ from tests.support.browser import FLAGS
 from tests.support.services import WHICHROAD
 from tests.support.site import TOKEN, Site
 
-VEHICLES, DRAG_STEPS = 5000, 50
+VEHICLES, DRAG_STEPS, MOST_SETTLING_S = 5000, 50, 20
 WINDOW = {"width": 1360, "height": 860}
 DRAWN = """() => document.querySelector('.row') && document.querySelector('.legend *')
     && !document.querySelector('.leaflet-tile:not(.leaflet-tile-loaded)')"""
@@ -35,10 +35,10 @@ def cpu_ms(page: Page, action: Callable[[], object]) -> list[float]:
         return metrics["TaskDuration"], {process["id"]: process["cpuTime"] for process in processes}
 
     # A new window goes on starting for a while, which is not the page's doing.
-    while page.url == "about:blank":
+    for _ in range(MOST_SETTLING_S if page.url == "about:blank" else 0):
         busy_s = sum(spent_s()[1].values())
         page.wait_for_timeout(1000)
-        if sum(spent_s()[1].values()) - busy_s < 0.03:
+        if sum(spent_s()[1].values()) - busy_s < 0.04:
             break
     thread_before, before = spent_s()
     action()
