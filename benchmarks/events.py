@@ -97,12 +97,12 @@ class Judge:
         )
 
     def speeding(self, events: pl.DataFrame, hurry: float = 1) -> Counter[str]:
-        """An event is false if the vehicle kept the limit of its true road."""
+        """An event is false if the vehicle never passed the limit of its true road by the tolerance."""
         counts, names = Counter[str](), ("vehicle", "start", "end", "confidence")
         events = events.filter(pl.col("vehicle").is_in(list(self.truth)), kind="speeding")
         for vehicle, start, end, confidence in events.select(names).cast({pl.Datetime: pl.Int64}).rows():
             during = self.truth[vehicle].filter(_hurried(hurry).is_between(start / 1000, end / 1000))
-            is_false = not (3.6 * hurry * during["speed"] > during["limit_kmh"]).any()
+            is_false = not (3.6 * hurry * during["speed"] > during["limit_kmh"] + Rules.tolerance_kmh).any()
             is_sure = confidence > SURE
             counts.update(alerts=1, false_alerts=is_false, sure=is_sure, sure_false=is_sure and is_false)
         return counts

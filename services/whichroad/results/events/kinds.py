@@ -35,6 +35,7 @@ FIRSTS = pl.Schema(
 LASTS = pl.Schema({"end_ms": pl.Int64, "end_lat": pl.Float64, "end_lon": pl.Float64})
 SUMS = (
     "signs",
+    "bursts",  # of signs with no pause between them
     "distance_mm",
     "shown_ms",  # the time of the signs, without the pauses between them
     "scatter_m2",  # of speeding: each leg's squared distance from its last fix to the road

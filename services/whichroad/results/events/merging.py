@@ -50,7 +50,8 @@ def merged(rows: pl.DataFrame, *same: str) -> pl.DataFrame:
     )
     number = (~follows.fill_null(False)).cum_sum().alias("number")
     return (
-        rows.group_by(number, maintain_order=True)
+        rows.with_columns(number, pl.col("bursts") - (follows & (pause_ms <= 0)).fill_null(False))
+        .group_by("number", maintain_order=True)
         .agg(
             pl.col(*FIRSTS).first(),
             pl.col("name").replace("", None).first(ignore_nulls=True).fill_null(""),
@@ -64,13 +65,18 @@ def merged(rows: pl.DataFrame, *same: str) -> pl.DataFrame:
 def join_episodes(episodes: pl.DataFrame, rules: Rules) -> pl.DataFrame:
     """The events among some episodes, in the same columns, ordered by vehicle and time."""
     is_speeding = pl.col("kind") == EventKind.SPEEDING.value
-    shown_ms = pl.col("shown_ms")
+    shown_ms, lead = pl.col("shown_ms"), lead_in_errors(rules.tolerance_kmh)
     events = merged(episodes).filter(
         shown_ms >= pl.when(is_speeding).then(1000 * rules.least_speeding_s).otherwise(_of_kind("least_ms")),
         (2 * shown_ms >= pl.col("end_ms") - pl.col("start_ms")) | pl.col("kind").is_in(_ALONG_ROADS),
-        ~is_speeding | (lead_in_errors(rules.tolerance_kmh) >= _LEAST_LEAD_IN_ERRORS),
+        ~is_speeding | (lead >= _LEAST_LEAD_IN_ERRORS),
         pl.col("distance_mm") >= _of_kind("least_mm"),
         pl.col("signs") >= _of_kind("least_signs"),
+    )
+    # That GPS error alone gave the lead is a further doubt. Its tails are long, hence the logistic curve.
+    doubted = pl.col("doubted") + (pl.col("weight") - pl.col("doubted")) / (1 + lead.exp())
+    events = events.with_columns(
+        pl.when(is_speeding).then(doubted.cast(pl.Int64, strict=False)).otherwise("doubted")
     )
     return events.sort("vehicle", "start_ms", "kind", maintain_order=True)
 

@@ -32,13 +32,14 @@ _PROVABLE_LIMIT_KMH = (
 )
 
 
-def lead_in_errors(tolerance_kmh: float = 0) -> pl.Expr:
+def lead_in_errors(tolerance_kmh: float) -> pl.Expr:
     """How far an episode of speeding got ahead of a vehicle at the limit and tolerance, in GPS errors.
 
-    The error along the road cannot be seen, so it is taken from how far the fixes lie beside it.
+    The error along the road cannot be seen, so it is taken from how far the fixes lie beside it. Each burst
+    has it at both ends.
     """
     lawful_mm = (pl.col("limit_kmh").cast(pl.Float64) + tolerance_kmh) / KMH_PER_MPS * pl.col("shown_ms")
-    error_m = (_LEAST_ERROR_M**2 + 2 * pl.col("scatter_m2") / pl.col("signs")).sqrt()  # of both ends
+    error_m = (pl.col("bursts") * (_LEAST_ERROR_M**2 + 2 * pl.col("scatter_m2") / pl.col("signs"))).sqrt()
     return (pl.col("distance_mm") - lawful_mm) / 1000 / error_m
 
 

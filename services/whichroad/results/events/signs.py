@@ -21,7 +21,15 @@ ROAD_DOUBT = 1 - pl.min_horizontal(_SURE_OF_ROAD, pl.when(_IS_INFERRED).then(UNS
 ROAD_NAME = pl.col("name").replace("", None).fill_null(pl.col("ref"))
 BY_CAMERA = pl.col("evidence") == Evidence.CAMERA.value
 
-_BLANKS = {"node_id": 0, "limit_kmh": 0, "end_lat": np.nan, "end_lon": np.nan, "signs": 1, "scatter_m2": 0}
+_BLANKS = {
+    "node_id": 0,
+    "limit_kmh": 0,
+    "end_lat": np.nan,
+    "end_lon": np.nan,
+    "signs": 1,
+    "bursts": 1,
+    "scatter_m2": 0,
+}
 
 
 def of_pieces(kind: EventKind, pieces: pl.DataFrame, **given: Any) -> pl.DataFrame:

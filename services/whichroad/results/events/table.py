@@ -6,7 +6,7 @@ import polars as pl
 
 from whichroad.messages.routes import Evidence
 from whichroad.results.events.kinds import EventKind
-from whichroad.results.events.motion import KMH_PER_MPS, lead_in_errors
+from whichroad.results.events.motion import KMH_PER_MPS
 from whichroad.results.text import blank_if_zero, iso_time, label, names_of
 
 _ID_STEP_MS = 60_000
@@ -44,7 +44,6 @@ def _confidence() -> pl.Expr:
     shown = pl.col("shown_ms") / (pl.col("end_ms") - pl.col("start_ms"))
     by_frames = shown * pl.col("signs") / (pl.col("signs") + 1)
     by_route = 1 - pl.col("doubted") / pl.col("weight").clip(1)
-    by_route *= pl.when(_is(EventKind.SPEEDING)).then(1 / (1 + (-lead_in_errors()).exp())).otherwise(1)
     return pl.when(_is(EventKind.JAM, EventKind.TUNNEL)).then(by_frames).otherwise(by_route)
 
 
