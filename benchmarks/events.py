@@ -97,7 +97,10 @@ class Judge:
         )
 
     def speeding(self, events: pl.DataFrame, hurry: float = 1) -> Counter[str]:
-        """An event is false if the vehicle never passed the limit of its true road by the tolerance."""
+        """An event is false if the vehicle never passed the limit of its true road by the tolerance.
+
+        `minutes` counts the times that it did so for a minute or more, and `found` those with an alert.
+        """
         counts, names = Counter[str](), ("vehicle", "start", "end", "confidence")
         events = events.filter(pl.col("vehicle").is_in(list(self.truth)), kind="speeding")
         for vehicle, start, end, confidence in events.select(names).cast({pl.Datetime: pl.Int64}).rows():
@@ -105,6 +108,14 @@ class Judge:
             is_false = not (3.6 * hurry * during["speed"] > during["limit_kmh"] + Rules.tolerance_kmh).any()
             is_sure = confidence > SURE
             counts.update(alerts=1, false_alerts=is_false, sure=is_sure, sure_false=is_sure and is_false)
+        for vehicle, own in self.truth.items():
+            is_over = 3.6 * hurry * pl.col("speed") > pl.col("limit_kmh") + Rules.tolerance_kmh
+            runs = own.group_by(pl.struct(is_over, "limit_kmh").rle_id()).agg(
+                over=is_over.all(), start=1000 * _hurried(hurry).min(), end=1000 * _hurried(hurry).max()
+            )
+            alerts = events.filter(vehicle=vehicle).select("start", "end").cast(pl.Int64).rows()
+            for _, _, start, end in runs.filter("over", pl.col("end") - pl.col("start") >= 60_000).rows():
+                counts.update(minutes=1, found=any(a < end and start < b for a, b in alerts))
         return counts
 
 
@@ -210,7 +221,7 @@ def accuracy(city: str, seeds: tuple[int, ...]) -> None:
             found = ask_peer(peer, city, [(cell.truth, cell.sigma) for cell in cells])
             for cell, answer in zip(cells, found, strict=True):
                 add(peer, _theirs(judge, cell.truth, answer["way_ids"], answer["metres"]))
-    names = ("passed", "false", "missed", "alerts", "false_alerts", "sure", "sure_false")
+    names = ("passed", "false", "missed", "alerts", "false_alerts", "minutes", "found", "sure", "sure_false")
     rows = [[name, *(counts[each] for each in names)] for name, counts in totals.items()]
     print_table(f"{city}, the ten cells, seeds {seeds}", ["", *names], rows)
 

@@ -142,6 +142,15 @@ def test_one_bad_fix_is_no_speeding(tmp_path, found, every_s, ahead_m):
     assert found(town, *tracks, kind="speeding", least_speeding_s=10) == []
 
 
+@pytest.mark.parametrize("every_s", [1, 10])
+def test_noise_makes_no_speeding_of_a_vehicle_within_the_tolerance(tmp_path, found, every_s):
+    town = line(tmp_path, {"maxspeed": "50"})
+    tracks = [
+        town.drive("AD", str(k), speed_mps=53 / 3.6, every_s=every_s, noise_m=20, seed=k) for k in range(20)
+    ]
+    assert found(town, *tracks, kind="speeding") == []
+
+
 def test_missing_fixes_and_a_receiver_that_denies_it_are_no_speeding(tmp_path, found):
     town = line(tmp_path, {"maxspeed": "80"}, {"maxspeed": "30"}, {"maxspeed": "80"})
     silent, late_clock = (town.drive("AD", name, speed_mps=15, every_s=2) for name in ("silent", "late"))
