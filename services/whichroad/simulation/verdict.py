@@ -9,7 +9,7 @@ from whichroad.messages.observations import Observations
 from whichroad.messages.routes import Routes
 from whichroad.messages.times import iso_second
 from whichroad.results.events import EventKind, events_of
-from whichroad.results.events.motion import KMH_PER_MPS
+from whichroad.results.events.signs import KMH_PER_MPS
 from whichroad.results.rules import Rules
 from whichroad.simulation.drives import Truth
 from whichroad.simulation.world import ways

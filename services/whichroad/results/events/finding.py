@@ -5,9 +5,10 @@ import polars as pl
 from whichroad.messages.routes import Routes, Status
 from whichroad.results.events.kinds import EPISODE
 from whichroad.results.events.merging import join_episodes, merged
-from whichroad.results.events.motion import speeding_signs, standing_signs
 from whichroad.results.events.on_roads import road_signs
 from whichroad.results.events.scenes import scene_signs
+from whichroad.results.events.speeding import speeding_signs
+from whichroad.results.events.standing import standing_signs
 from whichroad.results.events.track import CONTEXT_MS, IS_BELIEVED, Track
 from whichroad.results.frames import fix_frame, stretch_frame
 from whichroad.results.rules import Rules, for_class

@@ -35,10 +35,9 @@ FIRSTS = pl.Schema(
 LASTS = pl.Schema({"end_ms": pl.Int64, "end_lat": pl.Float64, "end_lon": pl.Float64})
 SUMS = (
     "signs",
-    "bursts",  # of signs with no pause between them
     "distance_mm",
     "shown_ms",  # the time of the signs, without the pauses between them
-    "scatter_m2",  # of speeding: each leg's squared distance from its last fix to the road
+    "scatter_m2",  # of speeding: the mean square of the distance from each leg's recent fixes to the road
     "weight",  # mm, or ms for what a vehicle can do while it stands; the rest are parts of it
     "doubted",
     "by_camera",

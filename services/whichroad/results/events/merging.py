@@ -5,7 +5,7 @@ from typing import NamedTuple
 import polars as pl
 
 from whichroad.results.events.kinds import EPISODE, FIRSTS, LASTS, SUMS, EventKind
-from whichroad.results.events.motion import lead_in_errors
+from whichroad.results.events.speeding import lead_in_errors
 from whichroad.results.rules import Rules
 
 
@@ -21,7 +21,7 @@ _SHAPES = {
     EventKind.TOLL_POINT: _Shape(_NEVER),
     EventKind.TOLL_ROAD: _Shape(_NEVER),
     # One bad fix makes one leg faster and the next slower, so it cannot make two legs of speeding.
-    EventKind.SPEEDING: _Shape(10_000, least_signs=2),
+    EventKind.SPEEDING: _Shape(0, least_signs=2),
     EventKind.FORBIDDEN: _Shape(_NEVER, least_mm=50_000),
     EventKind.STOP: _Shape(10_000, least_ms=300_000),
     EventKind.GAP: _Shape(1, least_mm=100_000),
@@ -31,7 +31,7 @@ _SHAPES = {
 # These merge where one piece starts at the end of the last, however long the vehicle waited there.
 _ALONG_ROADS = [EventKind.TOLL_ROAD.value, EventKind.FORBIDDEN.value]
 _SAME_PLACE_DEGREES = 2e-5
-_LEAST_LEAD_IN_ERRORS = 2.0
+_LEAST_LEAD_IN_ERRORS = 3.0
 
 LONGEST_PAUSE_MS = max(shape.pause_ms for shape in _SHAPES.values())
 
@@ -50,8 +50,7 @@ def merged(rows: pl.DataFrame, *same: str) -> pl.DataFrame:
     )
     number = (~follows.fill_null(False)).cum_sum().alias("number")
     return (
-        rows.with_columns(number, pl.col("bursts") - (follows & (pause_ms <= 0)).fill_null(False))
-        .group_by("number", maintain_order=True)
+        rows.group_by(number, maintain_order=True)
         .agg(
             pl.col(*FIRSTS).first(),
             pl.col("name").replace("", None).first(ignore_nulls=True).fill_null(""),

@@ -8,8 +8,7 @@ import polars as pl
 from whichroad.messages.observations import NO_SCENE, SCENES
 from whichroad.messages.routes import Camera
 from whichroad.results.events.kinds import EventKind
-from whichroad.results.events.motion import KMH_PER_MPS
-from whichroad.results.events.signs import of_legs
+from whichroad.results.events.signs import KMH_PER_MPS, of_legs
 from whichroad.results.events.track import CONTEXT_MS, Track
 
 # The scene that shows each kind, and the speed that it must be under.
@@ -29,4 +28,4 @@ def scene_signs(track: Track) -> Iterator[pl.DataFrame]:
             is_steady & (scenes[legs] == SCENES.index(scene)) & (KMH_PER_MPS * moved_mm < most_kmh * leg_ms)
         )
         if shows.any():
-            yield of_legs(kind, track, legs[shows], by_camera=1)
+            yield of_legs(kind, track, legs[shows] - 1, legs[shows], by_camera=1)

@@ -12,6 +12,7 @@ from whichroad.results.events.kinds import EPISODE, EventKind
 from whichroad.results.events.track import Track
 from whichroad.results.lines import UNITS_PER_DEGREE, Lines, millimetres
 
+KMH_PER_MPS = 3.6  # and per mm/ms
 UNSEEN_CONFIDENCE = 0.9  # the most that is claimed of what no fix showed
 
 _IS_INFERRED = pl.col("evidence") == Evidence.INFERRED.value
@@ -27,7 +28,6 @@ _BLANKS = {
     "end_lat": np.nan,
     "end_lon": np.nan,
     "signs": 1,
-    "bursts": 1,
     "scatter_m2": 0,
 }
 
@@ -55,11 +55,11 @@ def of_pieces(kind: EventKind, pieces: pl.DataFrame, **given: Any) -> pl.DataFra
     return _signs(kind, pieces, columns | given)
 
 
-def of_legs(kind: EventKind, track: Track, legs: Column, **given: Any) -> pl.DataFrame:
-    """`given` replaces columns. A leg's place, way and trip are those of the fix that it starts at."""
-    end_ms, piece = track.fixes["time_ms"].gather(legs), track.piece_of_fix[legs - 1]
-    fixes = track.fixes[legs - 1]
-    is_on_piece = pl.Series(track.of_pieces("way_id")[legs - 1]) == fixes["way_id"]
+def of_legs(kind: EventKind, track: Track, first: Column, last: Column, **given: Any) -> pl.DataFrame:
+    """From the fixes `first`, whose place, way and trip they take, to `last`. `given` replaces columns."""
+    end_ms, piece = track.fixes["time_ms"].gather(last), track.piece_of_fix[first]
+    fixes = track.fixes[first]
+    is_on_piece = pl.Series(track.of_pieces("way_id")[first]) == fixes["way_id"]
     names = track.pieces.select(ROAD_NAME).to_series().extend_constant("", 1).gather(piece)
     columns = {
         "at_ms": end_ms,
@@ -68,7 +68,7 @@ def of_legs(kind: EventKind, track: Track, legs: Column, **given: Any) -> pl.Dat
         "lat": pl.col("road_lat").fill_nan(pl.col("lat")),
         "lon": pl.col("road_lon").fill_nan(pl.col("lon")),
         "name": pl.when(is_on_piece).then(names).otherwise(pl.lit("")),
-        "distance_mm": track.odometer_mm[legs] - track.odometer_mm[legs - 1],
+        "distance_mm": track.odometer_mm[last] - track.odometer_mm[first],
         "weight": end_ms - fixes["time_ms"],
         **dict.fromkeys(("doubted", "by_camera", "inferred"), 0),
     }

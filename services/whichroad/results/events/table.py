@@ -6,7 +6,7 @@ import polars as pl
 
 from whichroad.messages.routes import Evidence
 from whichroad.results.events.kinds import EventKind
-from whichroad.results.events.motion import KMH_PER_MPS
+from whichroad.results.events.signs import KMH_PER_MPS
 from whichroad.results.text import blank_if_zero, iso_time, label, names_of
 
 _ID_STEP_MS = 60_000

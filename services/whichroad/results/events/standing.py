@@ -1,0 +1,26 @@
+"""The signs of a stop."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from whichroad.results.events.kinds import EventKind
+from whichroad.results.events.signs import UNSEEN_CONFIDENCE, of_legs
+from whichroad.results.events.track import Track
+
+_STANDING_MPS = 0.5
+_SAME_STOP_MM = 2_000_000  # how far a vehicle may get from a stop before its receiver has a fix again
+_WATCHED_MS = 300_000  # in a longer silence the vehicle may have left and come back
+
+
+def standing_signs(track: Track) -> Iterator[pl.DataFrame]:
+    """Of a track of believed fixes."""
+    legs = track.legs
+    moved_mm, leg_ms = np.diff(track.odometer_mm)[legs - 1], np.diff(track.fix_keys)[legs - 1]
+    is_standing = (moved_mm < _STANDING_MPS * leg_ms) & (moved_mm < _SAME_STOP_MM)
+    if is_standing.any():
+        legs, is_unseen = legs[is_standing], leg_ms[is_standing] > _WATCHED_MS
+        place = {name: name for name in ("lat", "lon")}  # the fix's own, since it may park off the road
+        doubt = is_unseen * (1 - UNSEEN_CONFIDENCE)
+        yield of_legs(EventKind.STOP, track, legs - 1, legs, **place, inferred=is_unseen, doubted=doubt)
