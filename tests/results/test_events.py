@@ -78,12 +78,13 @@ def test_tolls_are_those_of_the_class(tmp_path, found):
         "A----B--G--C----D----E",
         {"AB": STREET, "BGC": STREET | for_trucks, "CD": STREET | for_trucks, "DE": STREET},
         cell_m=(100, 50),
-        nodes={"G": GANTRY},
+        nodes={"G": GANTRY, "D": GANTRY | {"name": "Exit"}},
     )
     rows = found(town, town.drive("AE", "lorry"), town.drive("AE", "car"), fleet={"lorry": "truck"})
     assert cells(rows, "vehicle", "kind", "name", "distance_m") == [
         ("lorry", "toll_road", "A 5", "1100"),
         ("lorry", "toll_point", "North gate", ""),
+        ("lorry", "toll_point", "Exit", ""),
     ]
 
 
@@ -169,6 +170,32 @@ def test_times_that_were_made_up_are_no_speeding(tmp_path, every_s):
         pl.DataFrame({"lat": track.lat, "lon": track.lon, **clock}).write_csv(tmp_path / f"{name}.csv")
     run("match", town.path, *(tmp_path / f"{name}.csv" for name in clocks), "--out", tmp_path / "out")
     assert cells(read_csv(tmp_path / "out/events.csv"), "vehicle", "kind") == [("timed", "speeding")]
+
+
+def test_a_clock_that_is_cut_to_the_minute_gives_no_speeding(tmp_path):
+    town = AsciiMap(tmp_path, "A---------B", {"AB": STREET | {"maxspeed": "80"}}, cell_m=(1500, 50))
+    track = town.drive("AB", speed_mps=78 / 3.6, every_s=25, end=False)
+    rows = {"time": track.time_ms // 60_000 * 60, "lat": track.lat, "lon": track.lon}
+    pl.DataFrame(rows).write_csv(tmp_path / "van.csv")
+    run("match", town.path, tmp_path / "van.csv", "--out", tmp_path / "out")
+    result = whichroad.match(town.path, **rows)
+    assert (read_csv(tmp_path / "out/events.csv"), result.events["kind"].tolist()) == ([], [])
+    assert {row["speed_mps"] for row in read_csv(tmp_path / "out/fixes.csv")} == {""}
+    assert np.isnan(result.fixes["speed_mps"]).all()
+
+
+def test_a_stop_off_the_roads_is_where_the_vehicle_parked(tmp_path, found):
+    town = AsciiMap(tmp_path, "A---------B---------C\n          Y", {"ABC": STREET}, cell_m=(100, 900))
+    there, on = (
+        town.drive("ABY", speed_mps=6, end=False),
+        town.drive("YBC", speed_mps=6, start_ms=START_MS + 2_000_000),
+    )
+    [row] = found(town, there, waiting(town, "Y", 330, 2000), on, kind="stop")
+    assert [seconds(row, "start"), seconds(row, "end")] == pytest.approx([317, 2000], abs=15)
+    assert (float(row["lat"]), row["name"]) == (
+        pytest.approx(town.degrees(town.places["Y"])[0], abs=5e-4),
+        "",
+    )
 
 
 def test_a_way_is_forbidden_only_to_its_class(tmp_path, found):

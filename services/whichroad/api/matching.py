@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from whichroad.api.images import Descriptors, ModelChoice, Picture, codes_of, model_of
 from whichroad.errors import InputError
-from whichroad.messages.observations import SCENE_LABELS, Kind, Observations, View
+from whichroad.messages.observations import SCENE_LABELS, UNTIMED, Kind, Observations, View
 from whichroad.messages.routes import Direction, Evidence, Fixes, LimitSource, RoadClass, Routes, Status
 from whichroad.messages.row_order import own_times
 from whichroad.messages.table import Column
@@ -127,13 +127,15 @@ class Matcher:
             rows = self._with_scenes(rows, views)
         order = np.lexsort((time_ms, number))
         order = order[time_ms[order] >= 0]  # a missing time is shared with nobody
-        rows.time_ms[order] = own_times(number[order], time_ms[order], rows.lat[order], rows.lon[order])
+        time_ms[order] = own_times(number[order], time_ms[order], rows.lat[order], rows.lon[order])
+        rows = rows.timed_at(time_ms)
         order = np.lexsort((rows.time_ms, number))
         ends = Observations.of(len(names), vehicle=names, kind=Kind.END)
         routes = self._reconciler(Observations.concat([rows[order], ends]), {}).output
         fixes = _fix_of_each(routes, number[order], names)[np.argsort(order)]
         offset_m = metres_between(fixes.lat, fixes.lon, fixes.road_lat, fixes.road_lon)
         columns = {"vehicle": rows.vehicle} | vars(fixes) | {"offset_m": offset_m}
+        columns["speed_mps"] = np.where(fixes.speed_mps == UNTIMED, np.nan, fixes.speed_mps)
         del columns["remaining_m"]  # of a piece, which users never see
         return Match(_in_words(columns), routes, self._rules)
 

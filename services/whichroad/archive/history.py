@@ -128,7 +128,7 @@ def _rivals(rows: Observations, own_ms: Column) -> tuple[Observations, Column]:
 def _with_times(rows: Observations, own_ms: Column) -> Observations:
     """In the new order. An end marker stays behind all the rows of its old time."""
     own_ms = np.where(rows.kind == Kind.END, np.maximum.accumulate(own_ms), own_ms)
-    return rows.with_columns(time_ms=own_ms)[np.lexsort((rows.kind, own_ms))]
+    return rows.timed_at(own_ms)[np.lexsort((rows.kind, own_ms))]
 
 
 def _insert(connection: Connection, rows: Observations) -> None:

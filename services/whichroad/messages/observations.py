@@ -21,6 +21,9 @@ NO_SCORE = -32768
 # holds only while it is the vehicle's last observation: the next file may carry the trip on.
 END_OF_INPUT = b"input"
 
+# As a speed: none was reported, and none may be worked out, since whichroad made up the fix's time.
+UNTIMED = -np.inf
+
 MAX_VEHICLE_BYTES = 128
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -82,6 +85,11 @@ class Observations(Table):
     def ends_input(self) -> Column:
         """Which rows are end markers that say only that a file or a recording ended there."""
         return np.asarray((self.kind == Kind.END) & np.not_equal(self.payload, np.array(None)))
+
+    def timed_at(self, time_ms: Column) -> Self:
+        """With the times of `row_order.own_times`."""
+        is_made_up = (time_ms != self.time_ms) & np.isnan(self.speed_mps)
+        return self.with_columns(time_ms=time_ms, speed_mps=np.where(is_made_up, UNTIMED, self.speed_mps))
 
     def in_time_order(self) -> Self:
         """Of one vehicle. At equal times an end marker comes last, and otherwise the first received leads."""

@@ -136,7 +136,7 @@ class Fixes(Table):
     scene: Column = column(np.uint8, NO_SCENE)  # an index into SCENE_LABELS
     road_lat: Column = column(np.float64, np.nan)
     road_lon: Column = column(np.float64, np.nan)
-    speed_mps: Column = column(np.float32, np.nan)  # as the receiver reported it
+    speed_mps: Column = column(np.float32, np.nan)  # as the receiver reported it, or UNTIMED
     remaining_m: Column = column(np.float32, np.nan)  # of the last stretch that starts at or before it
 
 

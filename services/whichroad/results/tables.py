@@ -13,6 +13,7 @@ from whichroad.results.text import as_text, blank_if_zero, iso_time, label, name
 from whichroad.roads.geodesy import metres_between
 
 _ROAD_CLASS = label(pl.col("road_class"), names_of(RoadClass)).alias("road_class")
+REPORTED_SPEED = pl.when(pl.col("speed_mps").is_finite()).then("speed_mps")
 _USERS_TEXT = ("vehicle", "name", "ref", "region")
 _P_MOTORWAY = pl.col("p_motorway").cast(pl.Float64).fill_nan(None).round(4)
 
@@ -31,7 +32,7 @@ def fix_rows(fixes: pl.DataFrame) -> pl.DataFrame:
         label(pl.col("scene"), SCENE_LABELS).alias("scene"),
         pl.col("road_lat", "road_lon").fill_nan(None).round(6),
         offset_m=pl.Series(offset_m, nan_to_null=True).round(1),
-        speed_mps=pl.col("speed_mps").cast(pl.Float64).fill_nan(None).round(2),
+        speed_mps=REPORTED_SPEED.cast(pl.Float64).round(2),
     )
 
 

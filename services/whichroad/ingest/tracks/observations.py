@@ -12,7 +12,7 @@ from whichroad.ingest.tracks.collect import Collector, Progress
 from whichroad.ingest.tracks.options import ReadOptions
 from whichroad.ingest.tracks.problems import Problems
 from whichroad.ingest.tracks.views import FrameLoader
-from whichroad.messages.observations import END_OF_INPUT, Kind, Observations, View
+from whichroad.messages.observations import END_OF_INPUT, UNTIMED, Kind, Observations, View
 from whichroad.messages.table import Column
 
 BATCH_ROWS = 8192
@@ -60,6 +60,7 @@ def _observations(rows: pl.DataFrame, frames: FrameLoader) -> Observations:
     runs = rows["vehicle"].rle().struct.unnest()
     vehicle = np.repeat(runs["value"].to_numpy(), runs["len"].to_numpy())
     batch = Observations.of(len(rows), vehicle=vehicle, **{name: rows[name].to_numpy() for name in _NUMBERS})
+    batch.speed_mps[_given(rows["untimed"])] = UNTIMED
     if len(coded := _given(rows["descriptor"])):
         batch.view[coded] = View.DESCRIPTOR
         batch.payload[coded] = rows["descriptor"].drop_nulls().to_numpy()

@@ -11,6 +11,7 @@ from whichroad.ingest.tracks.fixes import AT_ZERO, HAS_FIX, ON_EARTH
 from whichroad.ingest.tracks.options import ReadOptions
 from whichroad.ingest.tracks.problems import Problems, quoted
 from whichroad.results.spill import Spill, in_order
+from whichroad.results.tables import REPORTED_SPEED
 from whichroad.results.text import as_text, iso_time
 
 _INVALID = {
@@ -42,7 +43,7 @@ def _columns(rows: pl.DataFrame, milliseconds: bool) -> pl.DataFrame:
         as_text(pl.col("vehicle")).alias("vehicle"),
         pl.when(pl.col("untimed").is_null()).then(time).alias("time"),
         pl.col("lat", "lon").round(9),
-        pl.col("speed_mps").round(3),
+        REPORTED_SPEED.round(3),
         pl.col("heading_deg").round(2).alias("heading"),
         pl.col("accuracy_m").round(2),
     )

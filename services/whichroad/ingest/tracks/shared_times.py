@@ -4,6 +4,7 @@ import polars as pl
 
 from whichroad.ingest.tracks.fixes import HAS_FIX, own_times_of
 from whichroad.ingest.tracks.problems import Problems, quoted
+from whichroad.messages.observations import UNTIMED
 from whichroad.results.spill import ORDER
 
 
@@ -13,10 +14,12 @@ def with_own_times(
     """`rows` are in order of vehicle and time, and stay before the first fix of the `following` ones."""
     beyond = [] if following is None else [following.filter(HAS_FIX).head(1)]
     times = own_times_of(pl.concat([rows, *beyond])).head(len(rows))
-    moved = rows["vehicle"].filter(times != rows["time_ms"])
+    is_moved = times != rows["time_ms"]
+    moved = rows["vehicle"].filter(is_moved)
     if moved.is_empty():
         return rows
     what = "fixes timed by row order: in another place at the same time"
     problems.count(f"vehicle {quoted(moved[0])}", what, count=len(moved))
+    rows = rows.with_columns(pl.col("speed_mps").fill_null(pl.when(is_moved).then(UNTIMED)))
     # A track ends at whichever of its rows now comes last.
     return rows.with_columns(times).sort(ORDER, maintain_order=True).with_columns(rows["ends_track"])

@@ -23,7 +23,7 @@ _SHAPES = {
     # One bad fix makes one leg faster and the next slower, so it cannot make two legs of speeding.
     EventKind.SPEEDING: _Shape(0, least_signs=2),
     EventKind.FORBIDDEN: _Shape(_NEVER, least_mm=50_000),
-    EventKind.STOP: _Shape(10_000, least_ms=300_000),
+    EventKind.STOP: _Shape(0, least_ms=300_000),
     EventKind.GAP: _Shape(1, least_mm=100_000),
     EventKind.JAM: _Shape(60_000, 60_000, 50_000, 2),
     EventKind.TUNNEL: _Shape(10_000, 4_000, 50_000, 2),

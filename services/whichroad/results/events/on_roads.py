@@ -7,14 +7,21 @@ import polars as pl
 from whichroad.messages.routes import Evidence
 from whichroad.results.events.kinds import EventKind
 from whichroad.results.events.signs import ROAD_NAME, of_pieces
+from whichroad.results.events.track import CONTEXT_MS
 
 _IS_UNSEEN = pl.col("evidence").is_in([Evidence.INFERRED.value, Evidence.GAP.value])
 _ROAD_NUMBER = pl.col("ref").replace("", None).fill_null(ROAD_NAME)
-# A gantry for trucks alone is nothing to a car. On a way that says nothing of tolls, it counts for all.
-_TOLLS_OTHERS_ALONE = ~pl.col("toll") & pl.col("tolls_any")
+# A toll point lies between two pieces. One for trucks alone is nothing to a car, but where neither way
+# says anything of tolls, it counts for all.
+_FOLLOWS = (pl.col("vehicle") == pl.col("vehicle").shift()) & (
+    pl.col("time_ms") - pl.col("end_ms").shift() <= CONTEXT_MS
+)
+_OWN_TOLL, _ANY_TOLL = (
+    pl.col(name) | (pl.col(name).shift() & _FOLLOWS).fill_null(False) for name in ("toll", "tolls_any")
+)
 
 _WHERE = {
-    EventKind.TOLL_POINT: (pl.col("toll_point") != 0) & ~_TOLLS_OTHERS_ALONE,
+    EventKind.TOLL_POINT: (pl.col("toll_point") != 0) & (_OWN_TOLL | ~_ANY_TOLL),
     EventKind.TOLL_ROAD: pl.col("toll"),
     EventKind.FORBIDDEN: pl.col("forbidden") & ~_IS_UNSEEN,
     EventKind.GAP: _IS_UNSEEN,

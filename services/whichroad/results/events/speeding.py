@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from whichroad.messages.observations import UNTIMED
 from whichroad.messages.routes import Evidence, LimitSource, Status
 from whichroad.messages.table import Column, offsets
 from whichroad.results.events.kinds import EventKind
@@ -20,8 +21,6 @@ from whichroad.results.rules import SPEED_WINDOW_S
 from whichroad.roads.geodesy import metres_between
 
 _LEAST_ERROR_M = 8.0
-_LONGEST_DIP_MS = 10_000
-_LONGEST_BRIDGE_MS = CONTEXT_MS - 2000 * SPEED_WINDOW_S  # so that the leg before it is judged in context
 
 _HAS_LIMIT = (pl.col("speed_limit_kmh") > 0) & (pl.col("limit_source") != LimitSource.UNKNOWN.value)
 _IS_SEEN = pl.col("evidence") < Evidence.INFERRED.value
@@ -37,10 +36,7 @@ def speeding_signs(track: Track, tolerance_kmh: float) -> Iterator[pl.DataFrame]
     legs, limit_kmh = _legs_over(gauge, tolerance_kmh)
     if not len(legs):
         return
-    keys, before = track.fix_keys, np.append(legs[0] - 1, legs[:-1])
-    bridges = (keys[legs - 1] - keys[before] <= _LONGEST_DIP_MS) & (
-        keys[legs] - keys[before] <= _LONGEST_BRIDGE_MS
-    )
+    before, bridges = track.short_breaks(legs)
     bridges &= (limit_kmh == np.roll(limit_kmh, 1)) & (gauge.limit_kmh(before, legs) == limit_kmh)
     first = np.where(bridges, before, legs - 1)
     yield of_legs(
@@ -77,7 +73,8 @@ def _legs_over(gauge: "_Gauge", tolerance_kmh: float) -> tuple[Column, Column]:
     is_over = gauge.speed_kmh(first, legs) > limit_kmh + tolerance_kmh
     is_over &= gauge.speed_kmh(legs - 1, legs) > limit_kmh
     # Late or wrong timestamps make a vehicle seem fast. The receiver's own speed does not depend on them.
-    is_over &= ~(KMH_PER_MPS * np.maximum(reported_mps[legs - 1], reported_mps[legs]) <= limit_kmh)
+    reported_kmh = KMH_PER_MPS * np.maximum(reported_mps[legs - 1], reported_mps[legs])
+    is_over &= ~(reported_kmh <= limit_kmh + tolerance_kmh)
     return legs[is_over], limit_kmh[is_over]
 
 
@@ -99,7 +96,9 @@ class _Gauge:
 
     @cached_property
     def _astray(self) -> Column:
-        return offsets((self.track.fixes["status"] != Status.MATCHED.value).to_numpy())
+        """Counts the fixes that prove nothing: off the roads, or with a time that was made up."""
+        is_astray = (pl.col("status") != Status.MATCHED.value) | (pl.col("speed_mps") == UNTIMED)
+        return offsets(self.track.fixes.select(is_astray).to_series().to_numpy())
 
     def speed_kmh(self, first: Column, last: Column) -> Column:
         elapsed_ms = np.maximum(self.track.fix_keys[last] - self.track.fix_keys[first], 1)
@@ -109,7 +108,7 @@ class _Gauge:
         return np.searchsorted(self.track.piece_keys, self.track.fix_keys[last]) - 1
 
     def limit_kmh(self, first: Column, last: Column) -> Column:
-        """The highest on the way. Infinite if a road has none or was inferred, or a fix is off the roads."""
+        """The highest on the way. Infinite if a road has none or was inferred, or a fix is astray."""
         start = self.track.piece_of_fix[first] + (self.track.remaining_mm[first] == 0)
         stop = self.piece_before(last) + 1
         highest = np.maximum.reduceat(self.limits_kmh, np.column_stack([start, stop]).ravel())[::2]

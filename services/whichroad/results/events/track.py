@@ -16,6 +16,9 @@ from whichroad.results.lines import millimetres
 CONTEXT_MS = 60_000
 IS_BELIEVED = pl.col("status") <= Status.OFF_MAP.value
 
+_LONGEST_BREAK_MS = 10_000
+_LONGEST_REACH_MS = 40_000  # so that the leg before, with its own past, lies in the context
+
 
 @dataclass(frozen=True)
 class Track:
@@ -47,6 +50,12 @@ class Track:
             return self
         keys = self.fix_keys[kept.to_numpy()]
         return type(self)(self.fixes.filter(kept), self.pieces, keys, self.piece_keys, self.range_ms)
+
+    def short_breaks(self, legs: Column) -> tuple[Column, Column]:
+        """For some of the legs, the fix that ends the one before, and whether a sign may reach back to it."""
+        keys, before = self.fix_keys, np.append(legs[0] - 1, legs[:-1])
+        is_short = keys[legs - 1] - keys[before] <= _LONGEST_BREAK_MS
+        return before, is_short & (keys[legs] - keys[before] <= _LONGEST_REACH_MS)
 
     def same_vehicle(self, keys: Column, others: Column) -> Column:
         return np.asarray(keys // self.range_ms == others // self.range_ms)

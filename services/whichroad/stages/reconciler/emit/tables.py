@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from whichroad.messages.observations import UNTIMED
 from whichroad.messages.routes import (
     AS_FOR_A_CAR,
     Answers,
@@ -17,7 +18,7 @@ from whichroad.messages.table import Column
 from whichroad.roads import RoadMap, graph
 from whichroad.roads.geodesy import UNITS_PER_DEGREE
 from whichroad.roads.in_force import rules_in_force
-from whichroad.stages.reconciler.model.records import NO_FIX, NO_SPEED, SPEED_STEP_MPS
+from whichroad.stages.reconciler.model.records import NO_FIX, SPEED_STEP_MPS, UNTIMED_SPEED
 
 _NO_WAY = np.zeros((), graph.WAY)
 _NO_WAY["road_class"] = RoadClass.UNMATCHED
@@ -31,6 +32,11 @@ def _ways(road_map: RoadMap, edge: Column) -> Column:
 
 def _degrees(units: Column, known: Column) -> Column:
     return np.where(known, units / UNITS_PER_DEGREE, np.nan)
+
+
+def _speeds_mps(steps: Column) -> Column:
+    missing = np.where(steps == UNTIMED_SPEED, UNTIMED, np.nan)
+    return np.where(steps < UNTIMED_SPEED, steps * SPEED_STEP_MPS, missing).astype(np.float32)
 
 
 def _columns(rows: Column, *names: str) -> dict[str, Column]:
@@ -81,9 +87,7 @@ def fixes_of(rows: Column, road_map: RoadMap) -> Fixes:
         provisional_way_id=_ways(road_map, rows["provisional_edge"])["id"].copy(),
         road_lat=_degrees(rows["road_lat"], on_road),
         road_lon=_degrees(rows["road_lon"], on_road),
-        speed_mps=np.where(rows["speed"] == NO_SPEED, np.nan, rows["speed"] * SPEED_STEP_MPS).astype(
-            np.float32
-        ),
+        speed_mps=_speeds_mps(rows["speed"]),
     )
 
 

@@ -9,9 +9,9 @@ from whichroad.stages.reconciler.model.records import (
     HEADING_STEP_DEG,
     NO_FIX,
     NO_HEADING,
-    NO_SPEED,
     RECENT_FIXES,
     SPEED_STEP_MPS,
+    UNTIMED_SPEED,
     Leg,
     Profile,
     Sample,
@@ -140,10 +140,10 @@ def _describe_motion(leg: Leg, profile: Profile, sample: Sample, last: Sample) -
     """Sets the speeds and heading of `leg`, and updates `profile.speed_ratio`."""
     leg.speed_mps = leg.mean_speed_mps = leg.heading_east = leg.heading_north = math.nan
     # Many trackers send 0 for what they do not know, and a frozen one repeats its speed with its position.
-    if not 0 < sample.speed < NO_SPEED or leg.is_repeat:
+    if not 0 < sample.speed < UNTIMED_SPEED or leg.is_repeat:
         return
     speed_mps = sample.speed * SPEED_STEP_MPS
-    mean_mps = (speed_mps + last.speed * SPEED_STEP_MPS) / 2 if last.speed != NO_SPEED else math.nan
+    mean_mps = (speed_mps + last.speed * SPEED_STEP_MPS) / 2 if last.speed < UNTIMED_SPEED else math.nan
     if speed_mps >= MOVING_MPS and 0 < sample.heading < NO_HEADING:
         angle = math.radians(sample.heading * HEADING_STEP_DEG)
         leg.heading_east, leg.heading_north = math.sin(angle), math.cos(angle)

@@ -12,6 +12,7 @@ OFF_ROAD = -1  # as an edge
 
 SPEED_STEP_MPS = 0.01
 NO_SPEED = 2**16 - 1
+UNTIMED_SPEED = NO_SPEED - 1  # for `observations.UNTIMED`; real speeds are below it
 HEADING_STEP_DEG = 1.5
 NO_HEADING = 2**8 - 1
 VIEW_STEP_NATS = 1 / 16

@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 
-from whichroad.messages.observations import NO_SCENE, Kind, Observations, View
+from whichroad.messages.observations import NO_SCENE, UNTIMED, Kind, Observations, View
 from whichroad.messages.routes import Status
 from whichroad.messages.table import Column
 from whichroad.messages.times import DAY_MS
@@ -17,6 +17,7 @@ from whichroad.stages.reconciler.model.records import (
     NO_SPEED,
     OFF_ROAD,
     SPEED_STEP_MPS,
+    UNTIMED_SPEED,
     VIEW_STEP_NATS,
 )
 from whichroad.stages.reconciler.stream.records import USABLE, Event
@@ -38,7 +39,8 @@ def events_of(batch: Observations) -> Column:
     placed = (north <= 90) & (east <= 180) & (np.maximum(north, east) > _NULL_ISLAND_DEG)
     sample["lat"] = np.where(placed, to_units(np.where(placed, batch.lat, 0)), NO_FIX)
     sample["lon"] = to_units(np.where(placed, batch.lon, 0))
-    sample["speed"] = _steps(batch.speed_mps, SPEED_STEP_MPS, NO_SPEED - 1, NO_SPEED)
+    sample["speed"] = _steps(batch.speed_mps, SPEED_STEP_MPS, UNTIMED_SPEED - 1, NO_SPEED)
+    sample["speed"][batch.speed_mps == UNTIMED] = UNTIMED_SPEED
     heading_deg = np.where(batch.heading_deg <= 360, batch.heading_deg, -1)
     sample["heading"] = _steps(heading_deg, HEADING_STEP_DEG, NO_HEADING - 1, NO_HEADING)
     sample["accuracy_m"] = _steps(batch.accuracy_m, 1, _MAX_ACCURACY_M, 0)
