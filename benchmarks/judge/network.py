@@ -72,8 +72,10 @@ class Network:
                 if {("from", "w"), ("via", "n"), ("to", "w")} <= m.keys():
                     only = o.tags["restriction"].startswith("only")
                     self.restrictions[m["from", "w"], m["via", "n"]].append((only, m["to", "w"]))
-        self.origin = np.mean([w[3][0] for w in ways], axis=0)
-        self.scale = np.array([111_320 * math.cos(math.radians(self.origin[1])), 111_132])
+        middle = np.mean([w[3][0] for w in ways], axis=0)
+        self.scale = np.array([111_320 * math.cos(math.radians(middle[1])), 111_132])
+        # No coordinate may be negative: fastmm would stretch the edge's box to 0, which ruins its index.
+        self.origin = np.min([place for w in ways for place in w[3]], axis=0)
         uses = collections.Counter(n for w in ways for n in w[2])
         self.edges = [e for w in ways for e in self._split(*w, uses)]
 
