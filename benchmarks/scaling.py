@@ -32,7 +32,7 @@ def main() -> None:
     lap_s = longest["time"].max() - longest["time"].min() + 1200  # time to drive back to the start
     laps = [longest.with_columns(pl.col("time") + lap * lap_s) for lap in range(200)]
     tracks, rows = [truth, pl.concat(laps[:20]), pl.concat(laps)], []
-    for tiles in (1, TILES):
+    for tiles in (1, TILES):  # each map is built here, so that `own_mb` finds it in the cache
         matcher = Matcher(path := tiled_porto(tiles))
         opening_s = cpu_seconds(lambda: open_map(path))
         per_fix = [1e6 * cpu_seconds(lambda: match(matcher, it)) / len(it) for it in tracks]  # noqa: B023
