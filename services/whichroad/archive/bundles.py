@@ -19,7 +19,7 @@ from whichroad.archive.database import Database
 from whichroad.archive.selection import Selection, vehicle_groups
 from whichroad.messages.table import Column, offsets
 
-_FIRST_CHUNK_VEHICLES, _MOST_CHUNK_VEHICLES, _CHUNK_BYTES = 8, 2500, 12 * 2**20
+_FIRST_CHUNK_VEHICLES, _MOST_CHUNK_VEHICLES, _CHUNK_BYTES = 8, 2500, 4 * 2**20
 _encode_texts = msgspec.msgpack.Encoder().encode
 _decode_texts = msgspec.msgpack.Decoder(list[bytes | None]).decode
 _RANGE = pl.Schema({"vehicle": pl.Binary, "from_ms": pl.Int64, "to_ms": pl.Int64})
