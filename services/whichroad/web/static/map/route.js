@@ -115,13 +115,15 @@ export function drawFixes(pen, view, places) {
 /** @param {Pen} pen @param {View} view @param {RoadEvent[]} events */
 export function drawEvents(pen, view, events) {
   Object.assign(pen, { font: "700 11px system-ui, sans-serif", textAlign: "center", textBaseline: "middle" });
-  for (const { kind, lat, lon } of events) {
+  for (const { kind, lat, lon, evidence } of events) {
     const at = placeIfAny(lat, lon);
     if (!at || !(kind in BADGES)) continue;
     const { letter, fill, ink } = BADGES[kind];
+    pen.globalAlpha = OPACITY[evidence] ?? 1;
     disc(pen, view, at, 8, fill, ink, 1.2);
     pen.fillStyle = colour(ink);
     pen.fillText(letter, view.x(at), view.y(at) + 0.5);
+    pen.globalAlpha = 1;
   }
 }
 

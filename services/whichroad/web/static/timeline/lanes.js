@@ -80,8 +80,8 @@ export function drawLanes(pen, width, { stretches, fixes, events }, shown, curso
   for (const stretch of inSight.filter((stretch) => !isMeasured(stretch))) {
     for (const lane of [ROAD, TOLL]) dash(stretch, lane, basisOf(stretch) === "unmatched" ? 4 : 6);
   }
-  for (const { kind, start, end } of events) {
-    if (kind === "toll_point") bar("ink", start, end, TOLL, 2);
+  for (const { kind, start, end, evidence } of events) {
+    if (kind === "toll_point") bar(evidence === "inferred" ? "level" : "ink", start, end, TOLL, 2);
     else if (kind in EVENT_COLOURS) bar(EVENT_COLOURS[kind], start, end, EVENTS, 2);
   }
   let lastPx = NaN;
