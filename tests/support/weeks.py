@@ -86,4 +86,5 @@ def assert_same_tables(found, expected):
     for table in TABLES:
         differing = sorted(set(found[table]) ^ set(expected[table]), key=str)
         assert not differing, f"{len(differing)} rows of {table} differ: {differing[:4]}"
-        assert len(found[table]) == len(expected[table]) > 0
+        assert len(found[table]) == len(expected[table])
+        assert expected[table] or table == "events"  # a short drive may have none

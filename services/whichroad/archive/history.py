@@ -13,16 +13,15 @@ import numpy as np
 import zstandard
 from sqlalchemy import Connection, delete, func, select
 
-from whichroad.archive import observations, schema
+from whichroad.archive import observations, schema, shared_times
 from whichroad.archive.bulk import delete_keys, upsert
 from whichroad.archive.database import Database
 from whichroad.archive.packing import unpack
 from whichroad.messages import wire
 from whichroad.messages.observations import Kind, Observations
-from whichroad.messages.row_order import first_copies, is_valid, own_times
+from whichroad.messages.row_order import own_times
 from whichroad.messages.table import Column
 from whichroad.messages.times import QUARTER_HOUR_MS
-from whichroad.roads.geodesy import to_units
 
 Page = tuple[Observations, int]  # and the time before which it lacks nothing
 
@@ -74,61 +73,27 @@ def page(connection: Connection, vehicle: bytes, from_ms: int, horizon_ms: int, 
     routed, to_ms = _routed_page(connection, vehicle, from_ms, to_ms)
     stored = Observations.concat([older, recent]).in_time_order()
     # Release 0.1.0 kept a fix for 30 days, but its routes for 400. No repair may drop a fix that they show.
-    rows = Observations.concat([stored, routed[~_are_among(routed, stored)]])
+    rows = Observations.concat([stored, routed[~shared_times.are_among(routed, stored)]])
     rows = rows[(from_ms <= rows.time_ms) & (rows.time_ms < to_ms)].in_time_order()
     if len(rows) and (len(rows) > size or to_ms < horizon_ms):
-        # Fixes that share a time are spread towards the next one, so a page ends where that is known.
-        last_ms = int(rows.time_ms[min(size, len(rows) - 1)])
-        to_ms = (
-            last_ms
-            if last_ms > rows.time_ms[0]
-            else int(rows.time_ms[rows.time_ms > last_ms].min(initial=to_ms))
-        )
-    is_the_end = (rows.time_ms >= rows.time_ms[rows.kind == Kind.SAMPLE].max(initial=0)) & (
-        to_ms == horizon_ms
-    )
-    rows = rows[~rows.ends_input() | is_the_end]
+        to_ms = _end_of_page(rows.time_ms, size, to_ms)
+    last_ms = rows.time_ms[rows.kind == Kind.SAMPLE].max(initial=0) if to_ms == horizon_ms else horizon_ms
+    rows = rows[~(rows.ends_input() & (rows.time_ms < last_ms))]
 
     own_ms = own_times(np.zeros(len(rows)), rows.time_ms, rows.lat, rows.lon)
     inside = rows.time_ms < to_ms
     rows, own_ms = rows[inside], np.minimum(own_ms[inside], to_ms - 1)
-    rivals, are_used = _rivals(rows, own_ms)
-    rows = _with_times(rows, own_ms)
+    rivals, are_used = shared_times.rivals(rows, own_ms)
+    rows = shared_times.with_times(rows, own_ms)
     moment = 2 * rows.time_ms + rows.kind
     rows = rows[np.arange(len(rows)) - np.searchsorted(moment, moment) < _ROWS_PER_MOMENT]
     return Replayed(rows, to_ms, rivals, are_used)
 
 
-def _are_among(routed: Observations, stored: Observations) -> Column:
-    """Whether each fix of a route is a stored one, at its own time or at one that `own_times` gave it."""
-    stored = stored[(stored.kind == Kind.SAMPLE) & ~np.isnan(stored.lat)]
-    found = np.isin(routed.time_ms, stored.time_ms)
-    if not found.all():
-        stored = stored[is_valid(stored.lat, stored.lon)]
-        sent_ms = np.append(0, stored.time_ms)[np.searchsorted(stored.time_ms, routed.time_ms, "right")]
-        shared = stored[np.isin(stored.time_ms, stored.time_ms[1:][np.diff(stored.time_ms) == 0])]
-        known = set(zip(shared.time_ms, to_units(shared.lat), to_units(shared.lon), strict=True))
-        found |= [it in known for it in zip(sent_ms, to_units(routed.lat), to_units(routed.lon), strict=True)]
-    return np.asarray(found)
-
-
-def _rivals(rows: Observations, own_ms: Column) -> tuple[Observations, Column]:
-    """The fixes that share a time with one in another place, and whether the matcher will take each."""
-    valid = np.flatnonzero(is_valid(rows.lat, rows.lon))
-    if np.diff(rows.time_ms[valid]).all():
-        return rows[:0], np.zeros(0, bool)
-    places = np.column_stack([rows.lat, rows.lon])[valid]
-    distinct = valid[np.unique(first_copies(rows.time_ms[valid], places))]
-    are_used = np.zeros(len(distinct), bool)
-    are_used[np.unique(own_ms[distinct], return_index=True)[1]] = True
-    _, moment, counts = np.unique(rows.time_ms[distinct], return_inverse=True, return_counts=True)
-    return rows[distinct[counts[moment] > 1]], are_used[counts[moment] > 1]
-
-
-def _with_times(rows: Observations, own_ms: Column) -> Observations:
-    """In the new order. An end marker stays behind all the rows of its old time."""
-    own_ms = np.where(rows.kind == Kind.END, np.maximum.accumulate(own_ms), own_ms)
-    return rows.timed_at(own_ms)[np.lexsort((rows.kind, own_ms))]
+def _end_of_page(time_ms: Column, size: int, latest_ms: int) -> int:
+    """At one of these times if it can, since fixes that share a time are spread towards the next one."""
+    later_ms = time_ms[time_ms > time_ms[0]]
+    return int(max(time_ms[: size + 1][-1], later_ms[0])) if len(later_ms) else latest_ms
 
 
 def _insert(connection: Connection, rows: Observations) -> None:

@@ -5,6 +5,7 @@ from inspect import signature
 
 from fastapi import HTTPException, Request
 from fastapi.exception_handlers import http_exception_handler
+from fastapi.routing import APIRoute
 from starlette.routing import BaseRoute, Match, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -20,7 +21,9 @@ class Shortcut:
         self._routes = [
             Route(route.path, route.endpoint, methods=route.methods)
             for route in routes
-            if isinstance(route, Route) and list(signature(route.endpoint).parameters) == ["request"]
+            if isinstance(route, APIRoute)
+            and not route.dependencies
+            and list(signature(route.endpoint).parameters) == ["request"]
         ]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
