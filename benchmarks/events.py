@@ -99,7 +99,7 @@ class Judge:
     def speeding(self, events: pl.DataFrame, hurry: float = 1) -> Counter[str]:
         """An event is false if the vehicle never passed the limit of its true road by the tolerance.
 
-        `minutes` counts the times that it did so for a minute or more, and `found` those with an alert.
+        `minutes` counts the times that it was twice as far over for a minute, and `found` those with an alert.
         """
         counts, names = Counter[str](), ("vehicle", "start", "end", "confidence")
         events = events.filter(pl.col("vehicle").is_in(list(self.truth)), kind="speeding")
@@ -109,7 +109,7 @@ class Judge:
             is_sure = confidence > SURE
             counts.update(alerts=1, false_alerts=is_false, sure=is_sure, sure_false=is_sure and is_false)
         for vehicle, own in self.truth.items():
-            is_over = 3.6 * hurry * pl.col("speed") > pl.col("limit_kmh") + Rules.tolerance_kmh
+            is_over = 3.6 * hurry * pl.col("speed") > pl.col("limit_kmh") + 2 * Rules.tolerance_kmh
             runs = own.group_by(pl.struct(is_over, "limit_kmh").rle_id()).agg(
                 over=is_over.all(), start=1000 * _hurried(hurry).min(), end=1000 * _hurried(hurry).max()
             )

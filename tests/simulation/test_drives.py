@@ -42,6 +42,8 @@ def test_a_live_fleet_keeps_its_size_and_does_not_depend_on_polling():
     polled = Observations.concat([fleet.until(now_ms) for now_ms in range(start_ms, end_ms + 1, 9000)])
     assert_same(polled, whole)
     assert whole.time_ms[0] >= start_ms
-    assert len(set(whole.vehicle)) == 20
+    assert len(set(whole.vehicle)) == 10
+    own = whole[(whole.vehicle == "van-01") & np.isfinite(whole.lat)]
+    assert np.abs(np.diff(own.lon)).max() < 0.02  # no trip starts away from where the last ended
     assert 8 <= len(set(whole.vehicle[whole.time_ms > end_ms - 10_000])) <= 12
     assert np.count_nonzero(whole.kind == Kind.END) > 15

@@ -8,7 +8,7 @@ import numpy as np
 from whichroad.messages.observations import Kind, Observations, View
 from whichroad.messages.table import Column, Table, column
 from whichroad.simulation.camera import film, stored_views
-from whichroad.simulation.routes import random_route
+from whichroad.simulation.routes import Leg, random_route
 from whichroad.simulation.world import TOWNS, to_degrees, ways
 
 START_MS = 1_772_438_400_000  # 2026-03-02T08:00:00Z
@@ -62,10 +62,11 @@ def drive(
     rng: np.random.Generator,
     conditions: Conditions | None = None,
     pace: float = 1,
+    route: list[Leg] | None = None,
 ) -> tuple[Observations, Truth]:
     """One trip, closed by an END row. There is no fix in the tunnel."""
     conditions = conditions or Conditions()
-    seconds, positions, way = _positions(rng, conditions.interval_s, pace)
+    seconds, positions, way = _positions(route or random_route(rng), rng, conditions.interval_s, pace)
     motorway, tunnel, scene = (
         np.array([getattr(each, name) for each in ways()])[way] for name in ("motorway", "tunnel", "scene")
     )
@@ -87,9 +88,10 @@ def drive(
     return Observations.concat([seen[sent], end]), Truth.concat([truth[sent], Truth.of(1)])
 
 
-def _positions(rng: np.random.Generator, interval_s: float, pace: float) -> tuple[Column, Column, Column]:
-    """The time, the point and the index of the way at each sample of a random trip."""
-    route = random_route(rng)
+def _positions(
+    route: list[Leg], rng: np.random.Generator, interval_s: float, pace: float
+) -> tuple[Column, Column, Column]:
+    """The time, the point and the index of the way at each sample of a trip."""
     lines = [ways()[index].points[:: 1 if forwards else -1] for index, forwards in route]
     points = np.concatenate([lines[0][:1], *(line[1:] for line in lines)])
     steps = [len(line) - 1 for line in lines]

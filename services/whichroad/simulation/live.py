@@ -9,6 +9,7 @@ import numpy as np
 from whichroad.messages.observations import Observations
 from whichroad.runtime import clock
 from whichroad.simulation.drives import Conditions, drive, vehicle_name
+from whichroad.simulation.routes import Leg, random_route
 
 _FEED_EVERY_S = 0.25
 _AHEAD_MS = 20_000
@@ -16,10 +17,10 @@ _LONGEST_BREAK_MS = 10_000
 
 
 class LiveFleet:
-    """About `vehicles` on the road at any time from `start_ms` on.
+    """`vehicles` on the road from `start_ms` on.
 
-    Each starts somewhere along a trip. When a trip ends, a vehicle that was resting sets out, so there
-    are twice as many names. The rows depend on the seed alone, not on when they are asked for.
+    Each starts somewhere along a trip. The next sets out from where that ends. The rows depend on the seed
+    alone, not on when they are asked for.
     """
 
     def __init__(
@@ -27,7 +28,7 @@ class LiveFleet:
     ) -> None:
         self._conditions = conditions
         self._rngs = [np.random.default_rng([seed, slot]) for slot in range(vehicles)]
-        self._trips_made = [0] * vehicles
+        self._routes: list[list[Leg]] = [[] for _ in range(vehicles)]
         self._trips = [self._under_way(slot, start_ms) for slot in range(vehicles)]
         self._ready = Observations.of()
         self._ready_until_ms = start_ms
@@ -64,9 +65,9 @@ class LiveFleet:
 
     def _next_trip(self, slot: int, after_ms: int) -> Observations:
         rng = self._rngs[slot]
-        name = vehicle_name(slot + self._trips_made[slot] % 2 * len(self._rngs))
-        self._trips_made[slot] += 1
-        return drive(name, after_ms + 1 + int(rng.integers(_LONGEST_BREAK_MS)), rng, self._conditions)[0]
+        route = self._routes[slot] = random_route(rng, self._routes[slot])
+        start_ms = after_ms + 1 + int(rng.integers(_LONGEST_BREAK_MS))
+        return drive(vehicle_name(slot), start_ms, rng, self._conditions, route=route)[0]
 
     def _under_way(self, slot: int, now_ms: int) -> Observations:
         trip = self._next_trip(slot, 0)

@@ -10,14 +10,19 @@ from whichroad.simulation.world import LOCAL_ROAD_M, TOWN_SPACING_M, TOWNS, Plac
 Leg = tuple[int, bool]  # an index into `ways()`, and whether it is driven forwards
 
 
-def random_route(rng: np.random.Generator) -> list[Leg]:
-    """To a town at least two away, with a toss between motorway and local road at each town."""
+def random_route(rng: np.random.Generator, after: list[Leg] | None = None) -> list[Leg]:
+    """To a town at least two away, with a toss between motorway and local road at each town.
+
+    It starts where the route `after` ended, or at any depot.
+    """
+    parked = ways()[after[-1][0]].places[-1 if after[-1][1] else 0] if after else None
     while True:
         first, last = rng.integers(len(TOWNS), size=2).tolist()
+        first = round(parked[0] / TOWN_SPACING_M) if parked else first
         if abs(last - first) >= 2:
             break
     step = 1 if last > first else -1
-    stops = [(depot(first, int(rng.choice((-1, 1)))), False), (_crossroads(first), False)]
+    stops = [(parked or depot(first, int(rng.choice((-1, 1)))), False), (_crossroads(first), False)]
     for town in range(first + step, last + step, step):
         by_motorway = bool(rng.random() < 0.5)
         if by_motorway and stops[-1][1]:
