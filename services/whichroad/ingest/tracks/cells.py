@@ -7,6 +7,7 @@ from itertools import chain
 import polars as pl
 
 from whichroad.ingest.tracks import numbers
+from whichroad.ingest.tracks.clock_steps import ClockSteps
 from whichroad.ingest.tracks.columns import SPEED_UNITS, UNKNOWN_DEVICE, Device, simplified
 from whichroad.ingest.tracks.fixes import SCHEMA, as_fixes
 from whichroad.ingest.tracks.shape import ShapeClock
@@ -47,7 +48,7 @@ class CellReader:
             device.date_order,
             lambda: all_cells(source.quietly()),
         )
-        self._shape = ShapeClock(source)
+        self._shape, self._clock_steps = ShapeClock(source), ClockSteps(source)
         self._speed_unit = (
             SPEED_UNITS.get(simplified(units.get("speed", "")))
             or source.options.speed_unit
@@ -76,8 +77,7 @@ class CellReader:
         self._source.names_images = "image" in cells.columns
         if self._source.options.camera:
             rows = self._with_views(rows)
-        if "time" not in cells.columns:
-            rows = self._shape.with_times(rows)
+        rows = self._shape.with_times(rows) if "time" not in cells.columns else self._clock_steps.mended(rows)
         kept = [name for name in rows.columns if name in SCHEMA and name not in ("descriptor", "codebook")]
         views = ["descriptor", "codebook"] if rows.schema.get("descriptor") == pl.Binary else []
         return as_fixes(rows.select(*kept, *views)).hstack(

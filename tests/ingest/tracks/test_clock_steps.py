@@ -1,0 +1,50 @@
+"""A clock that is set back in mid-drive, against rows that are only out of order."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from whichroad.ingest.tracks.observations import read_tracks
+from whichroad.ingest.tracks.problems import Problems
+from whichroad.messages.observations import Kind, Observations
+
+T0 = 1_700_000_000
+
+
+def read(path, seconds, places, note=""):
+    """The seconds of the van's fixes from south to north, among another vehicle's, and the messages."""
+    van = pl.DataFrame({"vehicle": "van", "time": T0 + seconds, "lat": 45 + places / 1000, "lon": 7.0})
+    bus = van.with_columns(vehicle=pl.lit("bus"), time=T0 + pl.int_range(len(van)), lat=44.0)
+    pl.concat([it.with_row_index() for it in (van, bus)]).sort("index").drop("index").with_columns(
+        note=pl.lit(note)
+    ).write_csv(path)
+    rows = Observations.concat(list(read_tracks([path], problems=(problems := Problems()))))
+    rows = rows[(rows.kind == Kind.SAMPLE) & (rows.vehicle == "van")]
+    return (rows.time_ms[np.argsort(rows.lat)] // 1000 - T0).tolist(), problems.lines()
+
+
+@pytest.mark.parametrize("note", ["", "x" * 20_000], ids=["one block", "several"])
+@pytest.mark.parametrize("back_s", [120, 302, 3600])
+def test_the_drive_keeps_its_order_and_the_next_one_its_times(tmp_path, back_s, note):
+    places = np.arange(200)
+    true_s = 5 * places + 20_000 * (places >= 180)
+    seconds, [line] = read(
+        tmp_path / "a.csv", true_s - back_s * ((places >= 40) & (places < 180)), places, note
+    )
+    assert seconds == true_s.tolist()
+    assert "the clock went back" in line and "vehicle 'van', line 8" in line
+
+
+@pytest.mark.parametrize(
+    "order",
+    [
+        np.arange(100)[::-1],
+        np.roll(np.arange(100), 30),
+        np.r_[:40, 43:60, 40:43, 60:100],
+        np.r_[:40, 41, 40, 42:100],
+        np.random.default_rng(1).permutation(100),
+    ],
+    ids=["newest first", "parts swapped", "some late", "two swapped", "shuffled"],
+)
+def test_rows_that_are_only_out_of_order_keep_their_times(tmp_path, order):
+    assert read(tmp_path / "a.csv", 5 * order, order) == (list(range(0, 500, 5)), [])
