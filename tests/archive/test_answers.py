@@ -173,6 +173,19 @@ def test_a_stop_is_named_by_the_piece_that_ends_at_its_first_fix_in_the_span_bef
     assert_same_tables(tables_of(api), files_of(unpack(batches[0] + batches[1]), Rules(), tmp_path / "files"))
 
 
+def test_a_stop_in_a_silence_goes_when_late_fixes_show_a_drive(archive, api, monkeypatch):
+    """The stop is filed under the quarter hour of its end, which a later step derives than its start."""
+    monkeypatch.setattr(answers, "_LIVE", answers._Size(1, 1))
+    monkeypatch.setattr(answers, "_BACKLOG", answers._Size(1, 1))
+    for second in (0, 2000):
+        archive.write(revised(second, "van", (second, second + 1), [1], length_m=0))
+    assert [row["kind"] for row in api.rows("events")] == ["stop"]
+    archive.write(revised(3000, "van", (1, 30), [1], length_m=0))
+    for second in range(30, 2000, 197):
+        archive.write(revised(3000 + second, "van", (second, second + 197), [1]))
+    assert api.rows("events") == []
+
+
 def test_a_step_that_dies_is_taken_again(archive, api, monkeypatch):
     archive.rulebook.adopt(TRUCKS)
     archive.write(tolled(1))

@@ -146,8 +146,8 @@ class Answers:
         ranges, rules = portion.ranges, self._rulebook.in_force(connection, [it[0] for it in wanted])
         lines.replace(connection, ranges, portion.pieces)
         mileage.replace(connection, ranges, as_driven(portion.pieces, rules))
-        episodes.replace(connection, ranges, find_episodes(portion.fixes, portion.pieces, rules))
-        events.revise(connection, ranges, rules, announces)
+        changed = episodes.replace(connection, ranges, find_episodes(portion.fixes, portion.pieces, rules))
+        events.revise(connection, changed, rules, announces)
         return portion.left
 
 

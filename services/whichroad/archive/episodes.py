@@ -18,10 +18,16 @@ _DAYS = Bundles(schema.merged_days, EPISODE, "quarter_ms", DAY_MS)
 _DAY_MS = pl.col("quarter_ms") // DAY_MS * DAY_MS
 
 
-def replace(connection: Connection, ranges: Sequence[Range], episodes: pl.DataFrame) -> None:
-    """Those in the ranges, which are whole quarter hours."""
+def replace(connection: Connection, ranges: Sequence[Range], episodes: pl.DataFrame) -> list[Range]:
+    """Those in the ranges, which are whole quarter hours. Returns the ranges in which events may change.
+
+    Each reaches back to where its old episodes began, since those may have joined earlier ones meanwhile.
+    """
+    old = _QUARTERS.read(connection, ranges)
+    began_ms = dict(old.group_by(pl.col("vehicle").cast(pl.Binary)).agg(pl.min("start_ms")).rows())
     _QUARTERS.replace(connection, ranges, episodes.filter(within(episodes, "quarter_ms", ranges)))
     _DAYS.delete(connection, ranges)
+    return [(name, min(began_ms.get(name, from_ms), from_ms), to_ms) for name, from_ms, to_ms in ranges]
 
 
 def chains(connection: Connection, windows: Sequence[Range], changed_ms: dict[bytes, int]) -> pl.DataFrame:
