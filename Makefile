@@ -9,7 +9,7 @@ demo: $(VENV)/.installed
 
 test: lint
 	bash tests/install-programs.sh
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-slow: $(VENV)/.installed-test
 	bash tests/install-programs.sh slow

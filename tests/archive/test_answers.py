@@ -180,7 +180,8 @@ def test_a_stop_in_a_silence_goes_when_late_fixes_show_a_drive(archive, api, mon
     for second in (0, 2000):
         archive.write(revised(second, "van", (second, second + 1), [1], length_m=0))
     assert [row["kind"] for row in api.rows("events")] == ["stop"]
-    archive.write(revised(3000, "van", (1, 30), [1], length_m=0))
+    archive.write(revised(3001, "van", (1, 10), [1]))
+    archive.write(revised(3010, "van", (10, 30), [1], length_m=0))
     for second in range(30, 2000, 197):
         archive.write(revised(3000 + second, "van", (second, second + 197), [1]))
     assert api.rows("events") == []
