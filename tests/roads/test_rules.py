@@ -132,6 +132,8 @@ def test_who_pays(tags, tolled):
         ("access=no  psv=yes", {CAR, TRUCK}),
         ("motor_vehicle=no  hgv=delivery", {CAR, BUS}),
         ("hgv=no", {TRUCK}),
+        ("highway=busway", {CAR, TRUCK}),
+        ("highway=busway  hgv=yes", {CAR}),
         ("hgv=no  motorcar=yes", {TRUCK}),
         ("hgv:backward=no", set()),
         ("hgv=no  hgv:conditional=delivery @ (6:00-11:00)", set()),

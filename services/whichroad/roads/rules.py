@@ -109,6 +109,8 @@ def _general_limit(tags: Tags, direction: str, text: str) -> Limit:
 
 def _is_closed(tags: Tags, kind: VehicleClass, direction: str) -> bool:
     """Only by a plain `no` with no exemption. Some mappers mean `motorcar` to cover trucks and buses too."""
+    if tags.get("highway") in ("busway", "bus_guideway"):
+        tags = {"access": "no", "psv": "yes", **tags}
     keys = _keys("access", kind, direction)
     strongest = next((key for key in keys if key in tags), None)
     if strongest is None or tags[strongest] != "no":
