@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from tests.support.answers import Consumer
 from tests.support.archive import Client, revised
 from tests.support.ascii_map import MOTORWAY, STREET, AsciiMap
 from tests.support.outcome import Outcome
@@ -57,6 +58,14 @@ def test_routes():
     routes, refused = wire.ROUTES.decode([(FROZEN / "routes.msgpack").read_bytes()])
     assert (routes.stretches.name.tolist(), set(routes.fixes.speed_mps), refused) == (["AB", "BC"], {14}, [])
     assert (routes.stretches.confidence > 0.9).all()
+    cells = (routes.stretches.ref, routes.stretches.truck_toll, routes.stretches.toll_point_name)
+    assert (cells[0][0], cells[1][0], cells[2][1], routes.fixes.remaining_m[-1]) == ("A 1", 1, "Plaza", 0)
+
+
+def test_event_records_still_fit_the_schema():
+    consumer = Consumer()
+    consumer([(b"van", record) for record in (FROZEN / "events.jsonl").read_bytes().splitlines()])
+    assert ([it["change"] for it in consumer.records], consumer.events) == (["new", "retracted"], {})
 
 
 def test_a_vehicles_state(tmp_path):
