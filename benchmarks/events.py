@@ -99,7 +99,7 @@ class Judge:
     def speeding(self, events: pl.DataFrame, hurry: float = 1) -> Counter[str]:
         """An event is false if the vehicle never passed the limit of its true road by the tolerance.
 
-        `minutes` counts the times that it was twice as far over for a minute, and `found` those with an alert.
+        `minutes` counts the times that it was twice as far over for a minute; `found`, those with an alert.
         """
         counts, names = Counter[str](), ("vehicle", "start", "end", "confidence")
         events = events.filter(pl.col("vehicle").is_in(list(self.truth)), kind="speeding")

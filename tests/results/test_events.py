@@ -97,6 +97,8 @@ def test_a_toll_across_missing_fixes_is_marked_as_inferred(tmp_path, found):
         ("toll_road", "inferred", "1000"),
     ]
     assert float(rows[1]["confidence"]) <= 0.9
+    stretches = cells(read_csv(tmp_path / "out/stretches.csv"), "name", "evidence", "length_m")
+    assert stretches[:2] == [("AB", "gps", "900"), ("AB", "inferred", "100")]
 
 
 @pytest.mark.parametrize("every_s", [1, 5, 20])
@@ -215,6 +217,15 @@ def test_a_stop_lasts_from_arrival_to_departure(tmp_path, found, wait_s, every_s
     assert cells(rows, "kind", "evidence") == [("stop", word) for word in evidence]
     for row in rows:
         assert [seconds(row, "start"), seconds(row, "end")] == pytest.approx([100, 100 + wait_s], abs=15)
+
+
+def test_a_silence_is_less_surely_a_stop_the_further_it_ends_from_its_start(tmp_path, found):
+    town, tracks = line(tmp_path, {}), []
+    for moved_m in (0, 400, 900):
+        tracks.append(town.drive("AB", str(moved_m), end=False))
+        tracks.append(town.drive("BC", str(moved_m), start_ms=START_MS + 9_000_000, shift_m=(moved_m, 0)))
+    stops = {row["vehicle"]: float(row["confidence"]) for row in found(town, *tracks, kind="stop")}
+    assert stops == pytest.approx({"0": 0.9, "400": 0.58}, abs=0.02)
 
 
 def test_a_crawl_and_a_drive_with_no_gps_are_no_stops(tmp_path, found):

@@ -7,21 +7,22 @@ from whichroad.messages.routes import Evidence
 from whichroad.messages.table import Column
 from whichroad.results.lines import Lines
 
-_SAME_IN_A_RUN = ("vehicle", "trip", "way_id", "region")
+_IS_INFERRED = pl.col("evidence") == Evidence.INFERRED.value  # so that no guess passes for a measured road
+_SAME_IN_A_RUN = (*map(pl.col, ("vehicle", "trip", "way_id", "region")), _IS_INFERRED)
 _LEAST_WEIGHT_M = 0.001  # so that a run of no length still has a mean
 
 
 def run_starts(pieces: pl.DataFrame) -> Column:
     """The rows at which a run starts, in pieces `as_driven` that are ordered by vehicle and time."""
-    same = [pl.col(name).eq_missing(pl.col(name).shift()) for name in _SAME_IN_A_RUN]
+    same = [cell.eq_missing(cell.shift()) for cell in _SAME_IN_A_RUN]
     return np.flatnonzero(~pieces.select(pl.all_horizontal("continues", *same)).to_series().to_numpy())
 
 
 def join_runs(pieces: pl.DataFrame) -> pl.DataFrame:
     """A row for each run along one way, from pieces `as_driven` that are ordered by vehicle and time.
 
-    `p_motorway` and `confidence` are means by length. The evidence is the camera's if that decided any piece,
-    else that of most of the length. The runner-up route is that of the longest piece that has one.
+    `p_motorway` and `confidence` are means by length. The evidence is the camera's if that decided any piece.
+    The runner-up route is that of the longest piece that has one.
     """
     if pieces.is_empty():
         return pieces.cast({"length_m": pl.Float64, "p_motorway": pl.Float64, "confidence": pl.Float64})
@@ -36,14 +37,14 @@ def join_runs(pieces: pl.DataFrame) -> pl.DataFrame:
         return means
 
     evidence = pieces["evidence"].to_numpy()
-    by_gps = np.where(mean(evidence == Evidence.INFERRED) > 0.5, Evidence.INFERRED, Evidence.GPS)
-    by_gps[evidence[starts] == Evidence.GAP] = Evidence.GAP  # which is always a run of its own
     return pieces[starts].with_columns(
         *pieces.select("end_ms", "final", "camera")[ends - 1],
         length_m=np.add.reduceat(length_m, starts),
         p_motorway=mean(pieces["p_motorway"].to_numpy()),
         confidence=mean(pieces["confidence"].to_numpy()),
-        evidence=np.where(mean(evidence == Evidence.CAMERA) > 0, Evidence.CAMERA, by_gps).astype(np.uint8),
+        evidence=np.where(mean(evidence == Evidence.CAMERA) > 0, Evidence.CAMERA, evidence[starts]).astype(
+            np.uint8
+        ),
         line=Lines.unpack(pieces["line"]).joined(starts).packed(),
         rival=pieces["rival"].gather(
             _best_in_runs(weight * (pieces["rival"].bin.size() > 0).to_numpy(), starts)
