@@ -118,6 +118,7 @@ def test_a_guess_looks_and_reads_like_one(opened, town):
     go_to_time(page, "22:42:00")
     expect(fact(page, "Evidence")).to_have_text("Inferred")
     expect(fact(page, "Nearest fix")).to_contain_text(re.compile(r"\d+ (s|min) earlier"))
+    expect(fact(page, "Nearest fix")).not_to_contain_text("from")
     expect(fact(page, "Motorway or not")).to_have_count(0)
     fact(page, "Evidence").get_by_role("button").click()
     expect(page.get_by_text("the vehicle may have taken another")).to_be_in_viewport(ratio=1)
@@ -126,10 +127,36 @@ def test_a_guess_looks_and_reads_like_one(opened, town):
     expect(page.locator(".answer")).to_contain_text("No route is known")
 
 
+def test_a_gap_is_whole_and_names_no_region(opened, results):
+    gaps = [row for row in read_csv(results / "stretches.csv") if row["evidence"] == "gap"]
+    assert [row["region"] for row in gaps] == ["West", ""]
+    page = open_day(opened, "vehicle?name=lorry&at=2023-11-15T03:00:00Z&tz=UTC")
+    expect(fact(page, "Evidence")).to_have_text("Gap")
+    expect(fact(page, "Region")).to_have_count(0)
+    expect(page.locator(".legs .row", has_text="Route unknown")).to_have_count(1)
+    page.get_by_role("link", name="Printable sheet").click()
+    length_km = sum(float(row["length_m"]) for row in gaps) / 1000
+    expect(page.locator("tr", has_text="Route unknown")).to_contain_text(f"{length_km:.2f} km")
+
+
+def test_an_empty_table_leads_to_all_days_where_the_tolls_match_the_mileage(opened, results):
+    page = opened
+    for screen in ("mileage", "events"):
+        go(page, f"{screen}?from=2024-01-01&to=2024-01-30&tz=UTC")
+        expect(page.get_by_role("link", name="List the days with driving")).to_be_visible()
+        page.get_by_role("link", name="Show all days").click()
+        expect(page.locator(".rows")).to_contain_text("lorry")
+    tolls = [row for row in read_csv(results / "events.csv") if row["kind"] == "toll_road"]
+    total = round(sum(Decimal(row["distance_m"]) for row in tolls) / 1000, 2)
+    assert amounts(page.locator(".total [data-label^=Distance]")) == [total]
+    assert sum(amounts(page.locator(".rows [data-label^=Distance]"))) == total
+
+
 def test_a_moment_has_an_address_and_a_sheet(opened):
     page = open_day(opened)
     go_to_time(page, "22:15:30")
     expect(fact(page, "This road")).to_contain_text(re.compile(r"(Almost certain|Very likely) \(\d\d%\)"))
+    expect(fact(page, "Nearest fix")).to_contain_text("m from this road")
     answer = page.locator(".answer").inner_text()
     page.evaluate("localStorage.zone = 'Asia/Tokyo'")  # as someone else may have chosen
     page.reload()
@@ -240,6 +267,12 @@ def test_a_phone_shows_all_and_a_tap_lands_where_it_points(opened):
     expect(page.locator(".answer h2")).to_contain_text("Ring")
     assert abs(int(timeline.get_attribute("aria-valuenow")) - (low + high) / 2) <= 5
     assert_usable(page)
+
+    for before in (DAY, "fleet"):
+        go(page, before)
+        page.evaluate("scrollTo(0, 0)")
+        open_day(page, "vehicle?name=lorry&at=2023-11-14T22:15:30Z&tz=UTC")
+        expect(page.locator(".answer")).to_be_in_viewport(ratio=0.99)
 
     go(page, f"mileage?{DAYS}")
     expect(page.locator(".total [data-label='Toll (km)']")).to_be_visible()

@@ -17,6 +17,9 @@ def test_an_erasure_cannot_seem_cancelled_and_clears_every_window(page, services
     for window in (page, other):
         go(signed_in(window, archive), "vehicle?name=lorry")
         expect(window.locator(".legs .row").first).to_be_visible()
+    sheet = signed_in(page.context.new_page(), archive)
+    go(sheet, "sheet?name=lorry&at=2023-11-14T22:15:30Z")
+    expect(sheet.get_by_role("group", name="The fixes")).to_be_visible()
 
     held = []
     page.route(
@@ -35,6 +38,8 @@ def test_an_erasure_cannot_seem_cancelled_and_clears_every_window(page, services
 
     expect(other.get_by_text("No such vehicle")).to_be_visible()
     expect(other.get_by_role("slider")).to_be_hidden()
+    expect(sheet.get_by_text("There is no such sheet")).to_be_visible()
+    expect(sheet.locator("table")).to_have_count(0)
     expect(page.locator("a.row")).to_have_count(2)
     for table in ("vehicles", "trips", "fixes", "events", "mileage"):
         assert archive.api.rows(table, vehicle="lorry") == []

@@ -64,7 +64,7 @@ def test_a_followed_vehicle_stays_on_the_map_and_keeps_the_focus(page, site, dri
     report(0)
     signed_in(page, site).get_by_role("link", name="courier").click()
     follow = page.get_by_role("button", name="Follow")
-    expect(follow).to_have_attribute("aria-pressed", "true")
+    expect(follow).to_have_text("Stop following")
     follow.focus()
     page.evaluate("void shownMap.setZoom(17)")
     for steps in (range(1, 12), range(12, 24)):
@@ -75,7 +75,7 @@ def test_a_followed_vehicle_stays_on_the_map_and_keeps_the_focus(page, site, dri
     expect(follow).to_be_focused()
 
     page.locator(".map").press("ArrowLeft")
-    expect(follow).to_have_attribute("aria-pressed", "false")
+    expect(follow).to_have_text("Follow")
 
 
 def test_the_filters_and_the_search_find_each_trouble(page, site, world):
@@ -111,6 +111,20 @@ def test_the_filters_and_the_search_find_each_trouble(page, site, world):
     page.get_by_role("searchbox").fill("ZE")
     page.keyboard.press("Enter")
     expect(page.locator("h1")).to_have_text("Zé")
+
+
+def test_a_vehicle_far_off_the_map_does_not_shrink_the_fleet(page, site, drive):
+    for name, lat, lon in (("near", *drive[1][0][1:]), ("stray", 10, -60)):
+        fix = {"id": name, "lat": lat, "lon": lon, "timestamp": int(time.time())}
+        site.api.get("/osmand", params=fix).raise_for_status()
+    site.wait_for(lambda: site.api.rows("vehicles", vehicle="stray"), "the stray")
+    go(signed_in(page, site), "events")  # since only a later map is watched
+    expect(page.locator("h1")).to_have_text("Events")
+    go(page, "fleet")
+    expect(page.locator("a.row", has_text="stray")).to_be_visible()
+    assert page.evaluate("shownMap.getZoom()") > 9
+    page.get_by_role("searchbox").fill("stray")
+    page.wait_for_function("shownMap.getBounds().contains([10, -60])")
 
 
 def test_a_drive_goes_from_the_agent_to_the_page(page, site, drive, tmp_path):
@@ -158,11 +172,18 @@ def test_a_server_that_hangs_or_goes_away_is_said_to(page, site):
 def test_history_is_loaded_from_a_file_and_a_class_revises_its_tolls(page, town, tmp_path):
     with Site(tmp_path, town.path) as site:
         signed_in(page, site).get_by_role("link", name="Load history").click()
-        for content, outcome in ((b"a,b\n1,2\n", ".problem"), (town.track.read_bytes(), ".success")):
+        for content, outcome in (
+            (b"a,b\n1,2\n", "with the field “Columns” set to lat="),
+            (b"time,lat,lon\n2023-01-02 10:00:00,45.8,16\n", "if they are local, use the field “Time zone”"),
+            (town.track.read_bytes(), "of 3 vehicles stored"),
+        ):
             file = {"name": "drives.csv", "mimeType": "text/csv", "buffer": content}
             page.get_by_label("A track file").set_input_files(file)
+            expect(page.locator("form").get_by_text("stores its drives twice")).to_be_visible()
             page.get_by_role("button", name="Load it").click()
-            expect(page.locator(outcome)).to_contain_text(re.compile("drives.csv: |of 3 vehicles stored"))
+            expect(page.locator(".steps")).to_contain_text(outcome)
+        page.get_by_label("Time zone, if").fill("UTC")
+        expect(page.get_by_text("stores its drives twice")).to_be_hidden()
         assert_usable(page)
         go(page, "vehicle?name=lorry&day=2023-11-14&tz=UTC")
         expect(page.locator(".figures")).to_contain_text("Toll6.18 km")

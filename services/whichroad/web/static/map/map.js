@@ -89,6 +89,13 @@ export function createMap(element, source, draw, signal) {
       ground?.addTo(leaflet);
     },
 
+    /** Those on or near the map, if there are any: one stray vehicle must not shrink a fleet to a dot. @param {Place[]} places */
+    withoutStrays(places) {
+      const surroundings = whole?.pad(0.5);
+      const near = places.filter((at) => surroundings?.contains([at.lat, at.lng]));
+      return near.length ? near : places;
+    },
+
     /** @param {{centre: L.LatLng, zoom: number}} view */
     returnTo({ centre, zoom }) {
       leaflet.setView(centre, zoom, { animate: false });

@@ -27,17 +27,41 @@ export const isInDoubt = (stretch) => isMeasured(stretch) && (stretch.confidence
 export async function loadRoute(source, vehicle, trips, period) {
   // A stretch or a stop that reaches into the period began no earlier than the last trip before it.
   const from = trips.findLast(({ start }) => start < period.from)?.start ?? -Infinity;
-  const wider = { from, to: period.to };
+  // The last part of a gap that reaches out of it begins before the next trip.
+  const to = trips.find(({ start }) => start >= period.to)?.start ?? Infinity;
   const [stretches, fixes, events] = await Promise.all([
-    source.stretches(vehicle, wider),
+    source.stretches(vehicle, { from, to }),
     source.fixes(vehicle, period),
-    source.events(wider, { vehicle }),
+    source.events({ from, to: period.to }, { vehicle }),
   ]);
   return {
-    stretches: stretches.map(withRealRunnerUp).filter((stretch) => overlaps(stretch, period)),
+    stretches: withWholeGaps(stretches)
+      .map(withRealRunnerUp)
+      .filter((stretch) => overlaps(stretch, period)),
     fixes,
     events: events.filter((event) => overlaps(event, period)).sort((a, b) => a.start - b.start),
   };
+}
+
+/**
+ * The results cut a gap's straight line at borders, to share out its distance. Which regions the vehicle was
+ * in, and when, is not known, so here a gap is whole and has none.
+ * @param {Stretch[]} stretches
+ */
+function withWholeGaps(stretches) {
+  /** @type {Stretch[]} */
+  const whole = [];
+  for (const [index, stretch] of stretches.entries()) {
+    const before = stretches[index - 1];
+    if (stretch.evidence !== "gap") whole.push(stretch);
+    else if (before?.evidence === "gap" && before.end === stretch.start && before.region !== stretch.region) {
+      const gap = whole[whole.length - 1];
+      gap.end = stretch.end;
+      gap.length_m += stretch.length_m;
+      gap.line = [...gap.line, ...stretch.line];
+    } else whole.push({ ...stretch, region: null });
+  }
+  return whole;
 }
 
 /** @param {Stretch} stretch @param {number} index @param {Stretch[]} all */

@@ -7,7 +7,7 @@ import { search } from "../model/lists.js";
 import { METRES, settings } from "../model/settings.js";
 import { MINUTE_MS, isoTime } from "../model/time.js";
 import { amend, eventQuery, link, linkHere, parameter } from "../ui/address.js";
-import { chosenDates, dateFields, openOnUsualDates } from "../ui/dates.js";
+import { chosenDates, dateFields, openOnUsualDates, otherDates } from "../ui/dates.js";
 import { h, render } from "../ui/dom.js";
 import { empty, field, input, notice, pending, select } from "../ui/parts.js";
 import { Remote } from "../ui/remote.js";
@@ -58,8 +58,21 @@ const VIEWS = [
   },
 ];
 
-/** @param {typeof VIEWS[number]} view @returns {Column<RoadEvent>[]} */
-function columnsOf({ kinds, amounts }) {
+/** In hundredths, with the remainder carried on: many passages of one road would all be rounded the same way, and their total would miss the mileage. @param {RoadEvent[]} events */
+function bookedDistances(events) {
+  let exact = 0;
+  return new Map(
+    events.map((event) => {
+      const before = Math.round(exact);
+      exact += (100 * (event.distance_m ?? 0)) / METRES[settings.units];
+      return [event, Math.round(exact) - before];
+    }),
+  );
+}
+
+/** @param {typeof VIEWS[number]} view @param {RoadEvent[]} rows @returns {Column<RoadEvent>[]} */
+function columnsOf({ kinds, amounts }, rows) {
+  const hundredths = bookedDistances(rows);
   /** @type {Column<RoadEvent>[]} */
   const numbers = [
     {
@@ -88,9 +101,9 @@ function columnsOf({ kinds, amounts }) {
       key: "distance",
       label: "Distance",
       unit: settings.units,
-      digits: 3,
+      digits: 2,
       summed: true,
-      value: (it) => Math.round((1000 * (it.distance_m ?? 0)) / METRES[settings.units]) / 1000,
+      value: (it) => (hundredths.get(it) ?? 0) / 100,
     },
   ];
   /** @type {Column<RoadEvent>} */
@@ -154,7 +167,7 @@ export function eventsScreen(main, source, signal) {
     const least = Number(parameter("least")) || 0;
     const sure = (events.value ?? []).filter((event) => (eventConfidence(event) ?? 1) >= least);
     const rows = search(sure, parameter("q"), (event) => [event.vehicle, event.name, BASES[event.evidence]]);
-    const columns = columnsOf(view());
+    const columns = columnsOf(view(), rows);
     const levels = [
       ["", "Any"],
       ...SURENESS.slice(0, 2).map(([least, words]) => [String(least), `${words} (${100 * least}% or more)`]),
@@ -197,7 +210,11 @@ export function eventsScreen(main, source, signal) {
           ? pending(events)
           : rows.length
             ? table(label, columns, rows)
-            : empty(`No ${label.toLowerCase()}`, "There are none that match on these days."),
+            : empty(
+                `No ${label.toLowerCase()}`,
+                "There are none that match on these days.",
+                otherDates(source),
+              ),
     );
   }
   show();

@@ -1,7 +1,8 @@
 // Loading a file of drives that were recorded earlier.
 
-/** @import { Progress, Screen, Server } from "../types.js" */
+/** @import { Progress, Screen, Server, Source } from "../types.js" */
 import { link } from "../ui/address.js";
+import { allDays } from "../ui/dates.js";
 import { h, render } from "../ui/dom.js";
 import { field, messageOf, notice } from "../ui/parts.js";
 import { Remote } from "../ui/remote.js";
@@ -15,18 +16,34 @@ const PHASES = {
   storing: "Storing",
 };
 const LINKED_VEHICLES = 12;
-/** By the API's name: a label and an example. An error calls them as the command line does. */
+/** By the API's name: a label and an example. Up to its comma, the label is the field's name. */
 const OPTIONS = {
   vehicle: ["Vehicle, if the file names none", "van-7"],
   timezone: ["Time zone, if its times name none", "Europe/Lisbon"],
 };
 const RARE_OPTIONS = {
-  columns: ["Columns (--columns)", "time=ts,lat=y,lon=x"],
-  speed_unit: ["Unit of speed (--speed-unit)", "kmh"],
-  date_order: ["Order of dates (--date-order)", "dmy"],
-  date: ["Date, if its times have none (--date)", "2026-03-02"],
-  encoding: ["Encoding (--encoding)", "cp1252"],
+  columns: ["Columns", "time=ts,lat=y,lon=x"],
+  speed_unit: ["Unit of speed", "kmh"],
+  date_order: ["Order of dates", "dmy"],
+  date: ["Date, if its times have none", "2026-03-02"],
+  encoding: ["Encoding", "cp1252"],
 };
+
+const NO_ZONE =
+  "With no time zone here, times that name none are read as UTC. If they are local, give the zone now: loading the file again in another zone stores its drives twice.";
+
+/** The readers of files name options as the command line does. Here they are fields. @param {string} message */
+function inFormTerms(message) {
+  /** @type {Record<string, string[]>} */
+  const options = { ...OPTIONS, ...RARE_OPTIONS };
+  return message.replace(
+    /(pass (?:its )?)?--([a-z-]+)( (?=\w+=|[dmy]{3}\b))?/g,
+    (all, verb, option, value) => {
+      const name = options[option.replaceAll("-", "_")]?.[0].split(",")[0];
+      return name ? `${verb ? "use " : ""}the field “${name}”${value ? " set to " : ""}` : all;
+    },
+  );
+}
 
 /** The load goes on, and is shown again, if the operator looks at another screen meanwhile. @type {Progress | null} */
 let progress = null;
@@ -43,14 +60,14 @@ const fields = (options) =>
     ),
   );
 
-/** @param {Progress} done @param {string[] | undefined} waiting the vehicles whose routes are out of date */
-function outcome({ kept = 0, repeated, unusable = {}, vehicles = [], notes = [] }, waiting) {
+/** @param {Progress} done @param {string[] | undefined} waiting the vehicles whose routes are out of date @param {Source} source */
+function outcome({ kept = 0, repeated, unusable = {}, vehicles = [], notes = [] }, waiting, source) {
   const left = waiting && vehicles.filter((name) => waiting.includes(name)).length;
   const remarks = [
     ...Object.entries(unusable).map(
       ([reason, count]) => `${counted(count, "row")} not used: ${spelt(reason).toLowerCase()}.`,
     ),
-    ...notes,
+    ...notes.map(inFormTerms),
   ];
   return [
     h(
@@ -71,6 +88,8 @@ function outcome({ kept = 0, repeated, unusable = {}, vehicles = [], notes = [] 
         .slice(0, LINKED_VEHICLES)
         .map((name) => h("a.chip", { href: link("vehicle", { name }) }, name)),
       h("a.chip", { href: link("fleet") }, "The whole fleet"),
+      h("a.chip", { href: link("mileage", { ...allDays(source), by: "day" }) }, "Mileage of all days"),
+      h("a.chip", { href: link("events", allDays(source)) }, "Events of all days"),
     ),
   ];
 }
@@ -80,25 +99,35 @@ export function historyScreen(main, source, signal) {
   const server = /** @type {Server} */ (source.server);
   const submit = /** @type {HTMLButtonElement} */ (h("button.primary", "Load it"));
   const state = h("div.steps", { role: "status" });
+  const zoneWarning = h("p.notice", { hidden: true }, NO_ZONE);
+  const rare = h("details", h("summary", "If the file is not understood"), fields(RARE_OPTIONS));
   const form = /** @type {HTMLFormElement} */ (
     h(
       "form.card",
-      { onsubmit: (event) => (event.preventDefault(), load()) },
+      { onsubmit: (event) => (event.preventDefault(), load()), oninput: warnOfZone },
       field(
         "A track file, such as CSV, GPX or NMEA, of up to 1 GB",
         h("input", { type: "file", name: "file", required: true }),
       ),
       fields(OPTIONS),
-      h("details", h("summary", "If the file is not understood"), fields(RARE_OPTIONS)),
+      zoneWarning,
+      rare,
       h("div", submit),
     )
   );
   inColumn(main).append(
     h("h1", "Load history"),
-    h("p.muted", "Drives of any age join those that are stored. A file that is loaded twice counts once."),
+    h(
+      "p.muted",
+      "Drives of any age join those that are stored. A file that is loaded twice in the same way counts once.",
+    ),
     form,
     state,
   );
+
+  function warnOfZone() {
+    zoneWarning.hidden = !form.file.value || Boolean(form.timezone.value.trim());
+  }
 
   async function load() {
     const { file, ...given } = Object.fromEntries(new FormData(form));
@@ -117,6 +146,7 @@ export function historyScreen(main, source, signal) {
       .loadHistory(/** @type {File} */ (file), options, hear)
       .then(() => "The server stopped answering before the end. Load the file again.", messageOf);
     if (isBusy()) hear({ phase: "failed", message });
+    if (progress?.phase === "failed") rare.setAttribute("open", "");
   }
 
   const repairs = new Remote(async () => (progress?.phase === "done" ? server.repairs() : []), show, signal);
@@ -129,9 +159,9 @@ export function historyScreen(main, source, signal) {
       h(
         "section.card",
         phase === "done"
-          ? outcome(progress, repairs.value)
+          ? outcome(progress, repairs.value, source)
           : phase === "failed"
-            ? h("p.problem", message)
+            ? h("p.problem", inFormTerms(message ?? ""))
             : field(`${PHASES[phase]}…`, h("progress", total ? { value: done, max: total } : {})),
       ),
     );

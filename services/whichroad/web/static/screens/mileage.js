@@ -6,7 +6,7 @@ import { byText, search } from "../model/lists.js";
 import { MILEAGE_PARTS, addUp } from "../model/mileage.js";
 import { settings } from "../model/settings.js";
 import { amend, link, linkHere, parameter } from "../ui/address.js";
-import { chosenDates, dateFields, openOnUsualDates } from "../ui/dates.js";
+import { chosenDates, dateFields, openOnUsualDates, otherDates } from "../ui/dates.js";
 import { h, render } from "../ui/dom.js";
 import { empty, field, input, notice, pending, select } from "../ui/parts.js";
 import { Remote } from "../ui/remote.js";
@@ -124,7 +124,7 @@ export function mileageScreen(main, source, signal) {
           ? pending(mileage)
           : rows.length
             ? table("Mileage", columns, rows)
-            : empty("No distance", "Nothing that matches was driven on these days."),
+            : empty("No distance", "Nothing that matches was driven on these days.", otherDates(source)),
     );
   }
   show();

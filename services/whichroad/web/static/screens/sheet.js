@@ -119,12 +119,22 @@ export function sheetScreen(main, source, signal) {
   inColumn(main).append(top, canvas, legend, rest);
   const map = routeMap(canvas, legend, source, signal);
   const sheet = new Remote(() => load(source, name), show, signal);
+  // A sheet holds still while it is read, but must not outlast its vehicle.
+  const known = new Remote(() => source.vehicles(name), dropIfErased, signal);
+  if (source.server) known.keepFresh();
+
+  function dropIfErased() {
+    if (sheet.value && known.value?.length === 0) sheet.reload();
+  }
 
   function show() {
     sheet.ask(parameter("at"), parameter("event"));
     canvas.hidden = legend.hidden = rest.hidden = !sheet.value;
-    if (sheet.value === null)
-      return render(top, empty("There is no such sheet", "The link names no known vehicle and time."));
+    if (!sheet.value) render(rest);
+    if (sheet.value === null) {
+      const reason = "The link names no known vehicle and time. The vehicle may have been erased.";
+      return render(top, empty("There is no such sheet", reason));
+    }
     if (!sheet.value) return render(top, pending(sheet));
     const { vehicle, trip, event, moment, route, highlighted } = sheet.value;
     const back = link("vehicle", { name, at: parameter("at"), event: event?.id });
@@ -174,7 +184,7 @@ export function sheetScreen(main, source, signal) {
       ),
       table(
         "The fixes, as received",
-        ["Time", "Latitude", "Longitude", "Speed", "From the road", "Status", "The camera saw"],
+        ["Time", "Latitude", "Longitude", "Speed", "From its own road", "Status", "The camera saw"],
         route.fixes,
         fixCells,
         (it) => it === moment.fix,

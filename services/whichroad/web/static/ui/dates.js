@@ -2,7 +2,8 @@
 
 /** @import { Source } from "../types.js" */
 import { addDays, dayOf, isDay, periodOf } from "../model/time.js";
-import { amend, parameter } from "./address.js";
+import { amend, link, linkHere, parameter } from "./address.js";
+import { h } from "./dom.js";
 import { field, input } from "./parts.js";
 
 const USUAL_DAYS = 30;
@@ -25,6 +26,23 @@ export const dateFields = () => [
     input({ type: "date", value: parameter("to") }, (to) => amend({ to })),
   ),
 ];
+
+/** The query for every day so far. With no date at all, a server's table would open on its usual ones. @param {Source} source */
+export const allDays = ({ server }) => ({ from: "", to: server ? dayOf(server.now()) : "" });
+
+/** Where an empty table leads. @param {Source} source */
+export function otherDates(source) {
+  const all = allDays(source);
+  const isAll = parameter("from") === all.from && parameter("to") === all.to;
+  const byDay = link("mileage", { ...all, name: parameter("name"), by: "day", sort: "-day" });
+  return (
+    !isAll && [
+      h("a.button", { href: linkHere(all) }, "Show all days"),
+      " ",
+      h("a.button", { href: byDay }, "List the days with driving"),
+    ]
+  );
+}
 
 /**
  * A server may hold years, so its tables open on the month up to its newest position. Returns the function

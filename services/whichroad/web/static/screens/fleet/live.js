@@ -59,7 +59,7 @@ export function liveFleetScreen(main, source, signal) {
   const rows = vehicleList(list, show);
   const now = () => source.server?.now() ?? 0;
 
-  // Until the user moves it, the map keeps every listed vehicle in sight.
+  // Until the user moves it, the map keeps the listed vehicles in sight.
   let isFitting = false;
   let fittedFor = steered ? parameter("q") + parameter("only") : null;
   if (steered) map.returnTo(steered);
@@ -67,12 +67,10 @@ export function liveFleetScreen(main, source, signal) {
     isFitting || (steered = { centre: map.leaflet.getCenter(), zoom: map.leaflet.getZoom() });
   map.onSteering(remember);
   map.leaflet.on("zoomend", remember).on("moveend", () => steered && remember());
+  const placesToFit = () => map.withoutStrays(markers.map(({ at }) => at));
   function fit() {
     [isFitting, steered, fittedFor] = [true, null, parameter("q") + parameter("only")];
-    map.fit(
-      markers.map(({ at }) => at),
-      15,
-    );
+    map.fit(placesToFit(), 15);
     isFitting = false;
   }
 
@@ -126,7 +124,7 @@ export function liveFleetScreen(main, source, signal) {
     );
     const bounds = map.leaflet.getBounds();
     const isNewQuestion = fittedFor !== parameter("q") + parameter("only");
-    const hasStrayed = !steered && (!hadMarkers || markers.some(({ at }) => !bounds.contains(at)));
+    const hasStrayed = !steered && (!hadMarkers || placesToFit().some((at) => !bounds.contains(at)));
     if (markers.length ? isNewQuestion || hasStrayed : fleet.value && fittedFor === null) fit();
     map.redraw();
   }

@@ -83,7 +83,7 @@ export function overviewScreen(main, source, signal) {
     if (signal.aborted) return;
     paint = routePainter(lines, 2.5);
     render(legend, routeKey(lines));
-    map.fit(lines.flatMap(({ line }) => [line[0], line[line.length - 1]]));
+    map.fit(map.withoutStrays(lines.flatMap(({ line }) => [line[0], line[line.length - 1]])));
     map.redraw();
   });
   return show;

@@ -1,6 +1,6 @@
 // What is known of a moment or an event, as the vehicle's screen and the sheet both say it.
 
-/** @import { RoadEvent } from "../../types.js" */
+/** @import { Fix, RoadEvent, Stretch } from "../../types.js" */
 /** @import { Moment } from "../../model/route.js" */
 /** @import { Child } from "../../ui/dom.js" */
 import { basisTerm } from "../../map/legend.js";
@@ -27,15 +27,21 @@ export function headline({ stretch, stop }, event) {
   return stretch ? roadName(stretch) : "No route is known for this time";
 }
 
+/** A fix's offset is from the road that it was put on, and says nothing for any other. @param {Fix} fix @param {Stretch} [stretch] */
+function bearingOn(fix, stretch) {
+  if (fix.status !== "matched") return FIX_STATUSES[fix.status].toLowerCase();
+  if (!stretch || stretch.evidence === "gap") return "";
+  if (fix.time < stretch.start || fix.time > stretch.end) return "not on this stretch";
+  return isMeasured(stretch) && fix.offset_m !== null && `${distance(fix.offset_m)} from this road`;
+}
+
 /** @param {Moment} moment */
-function nearestFix({ fix, time }) {
+function nearestFix({ fix, time, stretch }) {
   if (!fix) return "None near this time";
   const apartMs = Math.abs(fix.time - time);
   return listed(
     apartMs < 1000 ? "At this time" : `${duration(apartMs)} ${fix.time < time ? "earlier" : "later"}`,
-    fix.status !== "matched"
-      ? FIX_STATUSES[fix.status].toLowerCase()
-      : fix.offset_m !== null && `${distance(fix.offset_m)} from the road`,
+    bearingOn(fix, stretch),
   );
 }
 

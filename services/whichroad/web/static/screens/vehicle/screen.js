@@ -46,10 +46,13 @@ export function vehicleScreen(main, source, signal) {
   /** What the map was last fitted to. */
   let framed = { scope: "", moment: "" };
   let isRowChosen = false;
+  /** The last time that was chosen on this screen, or answered for a link. */
+  let seenTime = "";
 
   /** @param {Parameters<Choose>[0]} query */
   function change(query) {
     isFollowing = false;
+    seenTime = query.at ?? "";
     amend({ day: remote.value?.day, at: "", event: "", ...query });
   }
 
@@ -196,6 +199,9 @@ export function vehicleScreen(main, source, signal) {
       ),
       facts(factsOf(moment, event)),
     );
+    // A link is opened for its answer, which on a phone lies below the fold.
+    if (seenTime !== parameter("at")) answer.scrollIntoView({ block: "nearest" });
+    seenTime = parameter("at");
   }
 
   function show() {
@@ -213,11 +219,7 @@ export function vehicleScreen(main, source, signal) {
       ),
       vehicle &&
         server &&
-        presentState(
-          vehicle,
-          now,
-          button("Follow", toggleFollowing, { "aria-pressed": Boolean(isFollowing) }),
-        ),
+        presentState(vehicle, now, button(isFollowing ? "Stop following" : "Follow", toggleFollowing)),
       loaded &&
         h(
           "div",
