@@ -33,7 +33,7 @@ def test_a_second_run_gives_what_the_first_did(town, place):
     fixes = run("convert", town.tracks).stdout
     assert matched(town, town.tracks / place) == matched(town, town.tracks / place)
     again = run("convert", town.tracks)
-    assert again.stdout == fixes and "6 files skipped: results of whichroad" in again.stderr
+    assert again.stdout == fixes and "7 files skipped: results of whichroad" in again.stderr
 
 
 def test_results_are_known_when_renamed_packed_or_saved_by_a_spreadsheet(town):
@@ -75,7 +75,7 @@ def test_no_command_replaces_a_file_that_is_not_a_result(town, name):
 def test_results_with_no_stretch_are_known_too(town):
     write_csv(town.tracks / "van.csv", [town.rows[0] | {"lat": 0.5}])
     first = matched(town, town.tracks)
-    assert not json.loads(first[3])["features"] and matched(town, town.tracks) == first
+    assert not json.loads(first[-1])["features"] and matched(town, town.tracks) == first
 
 
 def test_a_track_that_looks_much_like_a_result_is_read(town):
