@@ -75,7 +75,10 @@ def test_no_command_replaces_a_file_that_is_not_a_result(town, name):
 def test_results_with_no_stretch_are_known_too(town):
     write_csv(town.tracks / "van.csv", [town.rows[0] | {"lat": 0.5}])
     first = matched(town, town.tracks)
-    assert not json.loads(first[-1])["features"] and matched(town, town.tracks) == first
+    assert (
+        not json.loads(first[RESULTS.index("routes.geojson")])["features"]
+        and matched(town, town.tracks) == first
+    )
 
 
 def test_a_track_that_looks_much_like_a_result_is_read(town):
