@@ -13,7 +13,7 @@ from whichroad.archive.bulk import RANGE, Bulk, Range, find_ranges, first_of, nu
 from whichroad.archive.bundles import within
 from whichroad.archive.packing import unpack
 from whichroad.archive.selection import EARLIEST_MS
-from whichroad.messages.times import QUARTER_HOUR_MS
+from whichroad.messages.times import QUARTER_HOUR_MS, quarter_of
 from whichroad.results.events import CONTEXT_MS, IS_BELIEVED
 from whichroad.results.frames import fix_frame, stretch_frame
 
@@ -108,4 +108,4 @@ def _bounds(most_spans: int) -> Bulk:
 
 
 def _quarter_after(time_ms: int) -> int:
-    return time_ms - time_ms % QUARTER_HOUR_MS + QUARTER_HOUR_MS
+    return int(quarter_of(time_ms)) + QUARTER_HOUR_MS

@@ -21,7 +21,7 @@ from whichroad.messages import wire
 from whichroad.messages.observations import Kind, Observations
 from whichroad.messages.row_order import own_times
 from whichroad.messages.table import Column
-from whichroad.messages.times import QUARTER_HOUR_MS
+from whichroad.messages.times import QUARTER_HOUR_MS, quarter_of
 
 Page = tuple[Observations, int]  # and the time before which it lacks nothing
 
@@ -99,7 +99,7 @@ def _end_of_page(time_ms: Column, size: int, latest_ms: int) -> int:
 def _insert(connection: Connection, rows: Observations) -> None:
     rows = observations.without_descriptors(rows)
     chunks: dict[tuple[str, int], list[tuple[int, bytes]]] = defaultdict(list)
-    quarters_ms = (rows.time_ms // QUARTER_HOUR_MS * QUARTER_HOUR_MS).tolist()
+    quarters_ms = quarter_of(rows.time_ms).tolist()
     for quarter_ms, received_ms, vehicle, record in zip(
         quarters_ms, rows.received_ms.tolist(), *wire.OBSERVATIONS.encode(rows), strict=True
     ):

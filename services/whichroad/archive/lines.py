@@ -8,14 +8,14 @@ from sqlalchemy import Connection
 from whichroad.archive import schema
 from whichroad.archive.bulk import Range, delete_ranges, insert_frame
 from whichroad.archive.bundles import within
-from whichroad.messages.times import QUARTER_HOUR_MS
+from whichroad.messages.times import quarter_of
 from whichroad.results.lines import Lines
 
 
 def replace(connection: Connection, ranges: Sequence[Range], pieces: pl.DataFrame) -> None:
     """The parts in the ranges, from a `stretch_frame`. A piece belongs to the quarter hour of its start."""
     delete_ranges(connection, schema.lines.c.quarter_ms, ranges)
-    quarter_ms = pl.col("time_ms") // QUARTER_HOUR_MS * QUARTER_HOUR_MS
+    quarter_ms = quarter_of(pl.col("time_ms"))
     pieces = pieces.select("vehicle", "trip", "line", quarter_ms=quarter_ms)
     pieces = pieces.filter(within(pieces, "quarter_ms", ranges), pl.col("line").bin.size() > 0)
     if pieces.is_empty():

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from sqlalchemy import CTE, Connection, Select, and_, func, literal_column, select
+from sqlalchemy import CTE, Connection, Select, and_, func, select
 
 from whichroad.archive import schema
-from whichroad.archive.bulk import Bulk, Row, upsert
+from whichroad.archive.bulk import Bulk, Row, number, upsert
 from whichroad.archive.database import Database
 from whichroad.archive.selection import Selection
 from whichroad.messages import wire
@@ -17,7 +17,7 @@ from whichroad.messages.observations import Kind, Observations, View
 from whichroad.messages.recording import Recorded
 from whichroad.messages.routes import Answers, Status
 from whichroad.messages.row_order import is_valid
-from whichroad.messages.times import QUARTER_HOUR_MS
+from whichroad.messages.times import quarter_of
 from whichroad.messages.topics import SCENES
 
 _ROWS_PER_FETCH = 2000
@@ -41,7 +41,7 @@ def _find_a_fix(given: CTE, _: str) -> Select[*tuple[Any, ...]]:
     first = select(_table.c.record).where(
         _table.c.vehicle == given.c.vehicle,
         _table.c.time_ms == given.c.time_ms,
-        _table.c.part.bitwise_and(literal_column(str(_HAS_NO_FIX + _IS_END))) == literal_column("0"),
+        _table.c.part.bitwise_and(number(_HAS_NO_FIX + _IS_END)) == number(0),
     )
     return select(first.suffix_with("LIMIT 1").correlate(given).scalar_subquery()).select_from(given)
 
@@ -71,7 +71,7 @@ def _rows(batch: Observations) -> list[Row]:
         + _HAS_VIEW * (batch.view != View.NONE)
     )
     rows = zip(
-        (batch.received_ms // QUARTER_HOUR_MS * QUARTER_HOUR_MS).tolist(),
+        quarter_of(batch.received_ms).tolist(),
         map(str.encode, vehicles),
         batch.received_ms.tolist(),
         batch.time_ms.tolist(),

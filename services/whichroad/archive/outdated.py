@@ -11,7 +11,7 @@ from sqlalchemy import BigInteger, ColumnElement, Connection, case, delete, inse
 from whichroad.archive import schema
 from whichroad.archive.bulk import Bulk, Range, delete_keys, upsert
 from whichroad.archive.selection import EARLIEST_MS, LATEST_MS, Selection
-from whichroad.messages.times import DAY_MS, QUARTER_HOUR_MS
+from whichroad.messages.times import DAY_MS, quarter_of
 
 _table = schema.outdated
 _NEAR_MS = 3 * DAY_MS  # ranges that are closer become one: a further step costs more than the driving between
@@ -29,7 +29,7 @@ def add(connection: Connection, ranges: Iterable[Range]) -> None:
 
 def add_all_time(connection: Connection, *which: ColumnElement[bool]) -> None:
     """For the vehicles that meet the conditions. The caller has locked the rules, to change them."""
-    from_ms, to_ms = (literal(it, BigInteger) for it in (_quarter_of(EARLIEST_MS), LATEST_MS))
+    from_ms, to_ms = (literal(it, BigInteger) for it in (quarter_of(EARLIEST_MS), LATEST_MS))
     names = select(schema.vehicles.c.vehicle).where(*which)
     connection.execute(delete(_table).where(_table.c.from_ms == from_ms, _table.c.vehicle.in_(names)))
     connection.execute(insert(_table).from_select(_table.c.keys(), names.add_columns(from_ms, to_ms)))
@@ -57,16 +57,12 @@ def merged(ranges: Iterable[Sequence[Any]]) -> list[Range]:
     """In order, as few as possible, and each from the start of a quarter hour."""
     joined: list[Range] = []
     for vehicle, from_ms, to_ms in sorted(map(tuple, ranges)):
-        if joined and joined[-1][0] == vehicle and _is_near(joined[-1], _quarter_of(from_ms)):
+        if joined and joined[-1][0] == vehicle and _is_near(joined[-1], quarter_of(from_ms)):
             joined[-1] = (vehicle, joined[-1][1], max(to_ms, joined[-1][2]))
         else:
-            joined.append((vehicle, _quarter_of(from_ms), to_ms))
+            joined.append((vehicle, quarter_of(from_ms), to_ms))
     return joined
 
 
 def _is_near(earlier: Range, from_ms: int) -> bool:
     return from_ms <= max(earlier[1:]) + _NEAR_MS
-
-
-def _quarter_of(time_ms: int) -> int:
-    return time_ms - time_ms % QUARTER_HOUR_MS

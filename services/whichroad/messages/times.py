@@ -40,6 +40,11 @@ def iso_second(time_ms: int) -> str:
     return f"{datetime.fromtimestamp(time_ms // 1000, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
+def quarter_of(time_ms: Any) -> Any:
+    """The start of a time's quarter hour. Takes numbers, arrays or polars expressions."""
+    return time_ms // QUARTER_HOUR_MS * QUARTER_HOUR_MS
+
+
 def is_rolled_over(time_ms: Any, latest_ms: Any) -> Any:
     """Whether a receiver's week counter ran over: 1,024 weeks on, the time is within a day of `latest_ms`.
 

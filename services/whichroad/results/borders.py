@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from whichroad.messages.table import Column, offsets
-from whichroad.results.lines import UNITS_PER_DEGREE, Lines, millimetres
+from whichroad.results.lines import Lines, millimetres
 from whichroad.roads.geodesy import metres_between
 from whichroad.roads.ragged import ranges
 
@@ -19,7 +19,7 @@ _CUT = ("time_ms", "end_ms", "continues", "length_m", "line")  # what the parts 
 def cut_at_borders(pieces: pl.DataFrame, regions: "Regions") -> pl.DataFrame:
     """Adds `region`. A piece's parts share out its time by length, and add up to it to the millimetre."""
     lines = Lines.unpack(pieces["line"])
-    places, firsts = lines.points[:, ::-1] / UNITS_PER_DEGREE, offsets(lines.counts)[:-1]
+    places, firsts = lines.lon_lat(), offsets(lines.counts)[:-1]
     near = regions.near_a_border(np.minimum.reduceat(places, firsts), np.maximum.reduceat(places, firsts))
     whole = pieces.select(_CUT).with_row_index("row").with_columns(region=regions.at(places[firsts]))
     if len(near):
@@ -44,7 +44,7 @@ def _parts(pieces: pl.DataFrame, regions: "Regions") -> pl.DataFrame:
     duration_ms = pl.col("end_ms") - pl.col("time_ms")
     return pieces[piece].with_columns(
         time_ms=pl.col("time_ms") + (duration_ms * pl.Series(start)).cast(pl.Int64),
-        end_ms=pl.col("end_ms") - (duration_ms - (duration_ms * pl.Series(end)).cast(pl.Int64)),
+        end_ms=pl.col("time_ms") + (duration_ms * pl.Series(end)).cast(pl.Int64),
         continues=pl.col("continues") | pl.Series(from_mm > 0),
         length_m=(to_mm - from_mm) / 1000,
         line=course.between(piece, start, end).packed(),
@@ -56,14 +56,12 @@ class _Course:
     """Lines on one axis, where 2k + s is the place at the share s of the length of line k."""
 
     def __init__(self, lines: Lines) -> None:
-        self._places, self._line = lines.points[:, ::-1] / UNITS_PER_DEGREE, lines.line_of_points()
+        self._places, self._line = lines.lon_lat(), lines.line_of_points()
         lon, lat = self._places.T
         steps_m = metres_between(lat[:-1], lon[:-1], lat[1:], lon[1:]) * (np.diff(self._line) == 0)
         self._segments = np.flatnonzero(steps_m)
-        along_mm, ends = (
-            offsets(millimetres(steps_m)),
-            offsets(lines.counts),
-        )  # whole, so no line affects another
+        along_mm = offsets(millimetres(steps_m))  # whole, so that no line affects another
+        ends = offsets(lines.counts)
         first_mm, last_mm = along_mm[ends[:-1]][self._line], along_mm[ends[1:] - 1][self._line]
         self._share = (along_mm - first_mm) / np.maximum(last_mm - first_mm, 1)
         self._axis = 2 * self._line + self._share

@@ -7,9 +7,12 @@ span's row) beside them. A stretch's start is `time_ms`, and its `line` and `riv
 import numpy as np
 import polars as pl
 
-from whichroad.messages.routes import Fixes, Routes, Spans
+from whichroad.messages.routes import Evidence, Fixes, Routes, Spans
 from whichroad.messages.table import Column, Table
 from whichroad.results.lines import Lines
+
+IS_INFERRED = pl.col("evidence") == Evidence.INFERRED.value
+IS_UNSEEN = IS_INFERRED | (pl.col("evidence") == Evidence.GAP.value)  # no fix shows the stretch
 
 
 def fix_frame(routes: Routes) -> pl.DataFrame:

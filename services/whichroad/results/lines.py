@@ -38,6 +38,10 @@ class Lines:
         offsets = (np.append(0, np.cumsum(self.counts)) * POINT_BYTES).tolist()
         return pl.Series([data[start:end] for start, end in pairwise(offsets)], dtype=pl.Binary)
 
+    def lon_lat(self) -> Column:
+        """The points in degrees, in the order that shapely takes."""
+        return self.points[:, ::-1] / UNITS_PER_DEGREE
+
     def line_of_points(self) -> Column:
         return np.repeat(np.arange(len(self.counts)), self.counts)
 

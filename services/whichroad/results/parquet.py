@@ -10,7 +10,7 @@ import shapely
 
 from whichroad.messages.table import offsets
 from whichroad.results.earlier_results import PARQUET_MARK
-from whichroad.results.lines import UNITS_PER_DEGREE, Lines
+from whichroad.results.lines import Lines
 from whichroad.results.text import with_typed_times
 
 
@@ -47,7 +47,7 @@ def _points(rows: pl.DataFrame) -> Any:
 def _line_strings(lines: Lines) -> Any:
     """A line needs two points, and a vehicle that stood still has one."""
     times = np.where(lines.counts == 1, 2, 1)
-    places = lines.points[:, ::-1].repeat(times.repeat(lines.counts), axis=0) / UNITS_PER_DEGREE
+    places = lines.lon_lat().repeat(times.repeat(lines.counts), axis=0)
     return shapely.from_ragged_array(
         shapely.GeometryType.LINESTRING, places, (offsets(times * lines.counts),)
     )

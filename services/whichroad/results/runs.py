@@ -5,10 +5,11 @@ import polars as pl
 
 from whichroad.messages.routes import Evidence
 from whichroad.messages.table import Column
+from whichroad.results.frames import IS_INFERRED
 from whichroad.results.lines import Lines
 
-_IS_INFERRED = pl.col("evidence") == Evidence.INFERRED.value  # so that no guess passes for a measured road
-_SAME_IN_A_RUN = (*map(pl.col, ("vehicle", "trip", "way_id", "region")), _IS_INFERRED)
+# With IS_INFERRED, so that no guess passes for a measured road.
+_SAME_IN_A_RUN = (*map(pl.col, ("vehicle", "trip", "way_id", "region")), IS_INFERRED)
 _LEAST_WEIGHT_M = 0.001  # so that a run of no length still has a mean
 
 

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from whichroad.messages.routes import Evidence
 from whichroad.results.events.kinds import EventKind
 from whichroad.results.events.signs import ROAD_NAME, of_pieces
 from whichroad.results.events.track import CONTEXT_MS
+from whichroad.results.frames import IS_UNSEEN
 
-_IS_UNSEEN = pl.col("evidence").is_in([Evidence.INFERRED.value, Evidence.GAP.value])
 _ROAD_NUMBER = pl.col("ref").replace("", None).fill_null(ROAD_NAME)
 # A toll point lies between two pieces. One for trucks alone is nothing to a car, but where neither way
 # says anything of tolls, it counts for all.
@@ -23,8 +22,8 @@ _OWN_TOLL, _ANY_TOLL = (
 _WHERE = {
     EventKind.TOLL_POINT: (pl.col("toll_point") != 0) & (_OWN_TOLL | ~_ANY_TOLL),
     EventKind.TOLL_ROAD: pl.col("toll"),
-    EventKind.FORBIDDEN: pl.col("forbidden") & ~_IS_UNSEEN,
-    EventKind.GAP: _IS_UNSEEN,
+    EventKind.FORBIDDEN: pl.col("forbidden") & ~IS_UNSEEN,
+    EventKind.GAP: IS_UNSEEN,
 }
 _COLUMNS: dict[EventKind, dict[str, object]] = {
     EventKind.TOLL_POINT: {

@@ -21,7 +21,7 @@ def scene_signs(track: Track) -> Iterator[pl.DataFrame]:
     legs, scenes = track.legs, track.fixes["scene"].to_numpy()
     if not len(legs):
         return
-    leg_ms, moved_mm = np.diff(track.fix_keys)[legs - 1], np.diff(track.odometer_mm)[legs - 1]
+    moved_mm, leg_ms = track.leg_sizes()
     is_steady = (scenes[legs] == scenes[legs - 1]) & (leg_ms <= CONTEXT_MS)
     for kind, (scene, most_kmh) in _SHOWN_BY.items():
         shows = (

@@ -7,18 +7,18 @@ import polars as pl
 
 from whichroad.messages.routes import Evidence
 from whichroad.messages.table import Column, offsets
-from whichroad.messages.times import QUARTER_HOUR_MS
+from whichroad.messages.times import quarter_of
 from whichroad.results.events.kinds import EPISODE, EventKind
 from whichroad.results.events.track import Track
+from whichroad.results.frames import IS_INFERRED
 from whichroad.results.lines import UNITS_PER_DEGREE, Lines, millimetres
 
 KMH_PER_MPS = 3.6  # and per mm/ms
 UNSEEN_CONFIDENCE = 0.9  # the most that is claimed of what no fix showed
 
-_IS_INFERRED = pl.col("evidence") == Evidence.INFERRED.value
 _SURE_OF_CLASS = pl.max_horizontal("p_motorway", 1 - pl.col("p_motorway"))  # all that version 1 knows
 _SURE_OF_ROAD = pl.col("confidence").fill_nan(_SURE_OF_CLASS).fill_nan(0)
-ROAD_DOUBT = 1 - pl.min_horizontal(_SURE_OF_ROAD, pl.when(_IS_INFERRED).then(UNSEEN_CONFIDENCE))
+ROAD_DOUBT = 1 - pl.min_horizontal(_SURE_OF_ROAD, pl.when(IS_INFERRED).then(UNSEEN_CONFIDENCE))
 ROAD_NAME = pl.col("name").replace("", None).fill_null(pl.col("ref"))
 BY_CAMERA = pl.col("evidence") == Evidence.CAMERA.value
 
@@ -50,7 +50,7 @@ def of_pieces(kind: EventKind, pieces: pl.DataFrame, **given: Any) -> pl.DataFra
         "weight": length_mm,
         "doubted": ROAD_DOUBT,
         "by_camera": BY_CAMERA,
-        "inferred": _IS_INFERRED,
+        "inferred": IS_INFERRED,
     }
     return _signs(kind, pieces, columns | given)
 
@@ -79,7 +79,7 @@ def _signs(kind: EventKind, rows: pl.DataFrame, columns: dict[str, Any]) -> pl.D
     """`doubted`, `by_camera` and `inferred` come as shares of the weight."""
     rows = rows.with_columns(**(_BLANKS | columns), kind=kind.value).with_columns(
         (pl.col("doubted", "by_camera", "inferred").cast(pl.Float64) * pl.col("weight")).round(),
-        quarter_ms=pl.col("at_ms") // QUARTER_HOUR_MS * QUARTER_HOUR_MS,
+        quarter_ms=quarter_of(pl.col("at_ms")),
         shown_ms=pl.col("end_ms") - pl.col("start_ms"),
     )
     return rows.select(*(pl.col(name).cast(dtype) for name, dtype in EPISODE.items()), "at_ms")

@@ -11,11 +11,12 @@ import numpy as np
 import polars as pl
 
 from whichroad.messages.observations import UNTIMED
-from whichroad.messages.routes import Evidence, LimitSource, Status
+from whichroad.messages.routes import LimitSource, Status
 from whichroad.messages.table import Column, offsets
 from whichroad.results.events.kinds import EventKind
 from whichroad.results.events.signs import BY_CAMERA, KMH_PER_MPS, ROAD_DOUBT, of_legs
 from whichroad.results.events.track import CONTEXT_MS, Track
+from whichroad.results.frames import IS_UNSEEN
 from whichroad.results.lines import millimetres
 from whichroad.results.rules import SPEED_WINDOW_S
 from whichroad.roads.geodesy import metres_between
@@ -23,8 +24,7 @@ from whichroad.roads.geodesy import metres_between
 _LEAST_ERROR_M = 8.0
 
 _HAS_LIMIT = (pl.col("speed_limit_kmh") > 0) & (pl.col("limit_source") != LimitSource.UNKNOWN.value)
-_IS_SEEN = pl.col("evidence") < Evidence.INFERRED.value
-_PROVABLE_LIMIT_KMH = pl.when(_HAS_LIMIT & _IS_SEEN).then("speed_limit_kmh").otherwise(np.inf)
+_PROVABLE_LIMIT_KMH = pl.when(_HAS_LIMIT & ~IS_UNSEEN).then("speed_limit_kmh").otherwise(np.inf)
 
 
 def speeding_signs(track: Track, tolerance_kmh: float) -> Iterator[pl.DataFrame]:

@@ -18,7 +18,7 @@ _WATCHED_MS = 300_000  # in a longer silence the vehicle may have left and come 
 def standing_signs(track: Track) -> Iterator[pl.DataFrame]:
     """Of a track of believed fixes."""
     legs = track.legs
-    moved_mm, leg_ms = np.diff(track.odometer_mm)[legs - 1], np.diff(track.fix_keys)[legs - 1]
+    moved_mm, leg_ms = track.leg_sizes()
     is_standing = (moved_mm < _STANDING_MPS * leg_ms) & (moved_mm < _SAME_STOP_MM)
     if is_standing.any():
         legs, is_unseen = legs[is_standing], leg_ms[is_standing] > _WATCHED_MS

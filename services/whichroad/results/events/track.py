@@ -85,6 +85,10 @@ class Track:
         driven_mm = offsets(millimetres(self.pieces["length_m"].to_numpy()))
         return np.asarray(driven_mm[self.piece_of_fix + 1] - self.remaining_mm)
 
+    def leg_sizes(self) -> tuple[Column, Column]:
+        """The mm and the ms of each of `legs`."""
+        return np.diff(self.odometer_mm)[self.legs - 1], np.diff(self.fix_keys)[self.legs - 1]
+
     def of_pieces(self, name: str) -> Column:
         """A numeric column at `piece_of_fix`, with 0 where the vehicle has no piece yet."""
         is_own = self.same_vehicle(np.append(self.piece_keys, -1)[self.piece_of_fix], self.fix_keys)
