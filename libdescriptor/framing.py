@@ -31,6 +31,7 @@ _COLUMNS = {  # steps per unit
     "heading_deg": 10,
     "accuracy_m": 10,
 }
+_STEPS = np.array([*_COLUMNS.values()], np.float64)[:, None]
 
 Values = Sequence[float] | NDArray[Any]
 
@@ -89,16 +90,14 @@ def unpack(data: bytes) -> Batch:
         case _:
             raise DescriptorError(f"not a batch: expected {len(_COLUMNS) + 1} columns and then the codes")
     _check_rows(rows)
-    values = {
-        name: _unpack_column(name, column, rows) / steps
-        for (name, steps), column in zip(_COLUMNS.items(), columns, strict=True)
-    }
+    numbers = _unpack_columns([*columns, coded_column], rows)
+    values = dict(zip(_COLUMNS, numbers[:-1] / _STEPS, strict=True))
     time_ms = values.pop("time_ms")
     if np.isnan(time_ms).any():
         raise DescriptorError("every row needs a time")
     if abs(end_ms or 0) > _LARGEST:
         raise DescriptorError("end_ms is not a time in milliseconds")
-    coded = np.flatnonzero(_unpack_column("codes", coded_column, rows) == 1).tolist()
+    coded = [row for row, mark in enumerate(numbers[-1].tolist()) if mark == 1]
     _check(rows, len(coded), joined, codebook)
     codes: list[bytes | None] = [None] * rows
     size = len(joined) // max(len(coded), 1)
@@ -143,12 +142,20 @@ def _pack_column(name: str, values: Values | None, steps: int, rows: int) -> tup
     return base, bits, np.packbits(spread, bitorder="little").tobytes()
 
 
-def _unpack_column(name: str, column: object, rows: int) -> NDArray[np.float64]:
-    match column:
-        case [int(base), int(bits), bytes(data)] if (
-            abs(base) <= _LARGEST and 0 <= bits <= 52 and len(data) == (rows * bits + 7) // 8
-        ):
-            spread = np.unpackbits(np.frombuffer(data, np.uint8), count=rows * bits, bitorder="little")
-            numbers = spread.reshape(rows, int(bits)) @ (1 << np.arange(bits))
-            return np.where(numbers == 0, np.nan, numbers + (base - 1))
-    raise DescriptorError(f"the column {name} is not [base, bits, data] for {rows} rows")
+def _unpack_columns(columns: list[Any], rows: int) -> NDArray[np.float64]:
+    """(columns, rows). All at once, since most batches are so short that only the NumPy calls count."""
+    layouts, joined = [], b""
+    for name, column in zip([*_COLUMNS, "codes"], columns, strict=True):
+        match column:
+            case [int(base), int(bits), bytes(data)] if (
+                abs(base) <= _LARGEST and 0 <= bits <= 52 and len(data) == (rows * bits + 7) // 8
+            ):
+                layouts.append((8 * len(joined), bits, 2**bits - 1, base - 1))
+                joined += data
+            case _:
+                raise DescriptorError(f"the column {name} is not [base, bits, data] for {rows} rows")
+    first_bits, widths, masks, zeros = np.array(layouts, np.int64).T[:, :, None]
+    at = first_bits + widths * np.arange(rows)
+    words = np.ndarray(len(joined) + 1, "<i8", joined + bytes(8), strides=1)  # one starts at every byte
+    numbers = words[at >> 3] >> (at & 7) & masks
+    return np.where(numbers, numbers + zeros, np.nan)

@@ -69,7 +69,7 @@ def run_everything(
         app.include_router(History(uploads).routes())
         name, first = next(iter(models.items()))
         app.include_router(
-            api.routes(archive, road_map, intake.submit, models=lambda: {name: first.to_bytes()})
+            api.routes(archive, road_map, intake.submit_table, models=lambda: {name: first.to_bytes()})
         )
         app.include_router(dead_letters.routes(log))
         app.include_router(page.routes(tiles))

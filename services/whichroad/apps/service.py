@@ -17,7 +17,7 @@ from whichroad.runtime.kafka.clients import wait_for_kafka
 from whichroad.runtime.kafka.cluster import Cluster
 from whichroad.runtime.kafka.publisher import Publisher
 from whichroad.runtime.monitored import MonitoredWorker
-from whichroad.runtime.process import in_background, stop_on_signals
+from whichroad.runtime.process import collect_less_garbage, in_background, stop_on_signals
 
 Load = Callable[[], Stage[Any, Any]]
 
@@ -52,6 +52,7 @@ class Replica:
     def consume(self, name: str, load: Load, stop: Event) -> None:
         """`load` comes before joining the group, so that no partition waits for a map or a compilation."""
         stage, [service] = load(), [it for it in SERVICES if it.name == name]
+        collect_less_garbage()
         self._bus = wait_for_kafka(lambda: KafkaBus(self.cluster, service), stop)
         if self._bus:
             with self._bus:

@@ -1,5 +1,6 @@
 """What a command sets up: its log, its signals and its threads."""
 
+import gc
 import logging
 import os
 import signal
@@ -19,6 +20,12 @@ def keep_to_one_thread() -> None:
     """Services scale by process. Call it before NumPy is imported: idle pool threads spin."""
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "POLARS_MAX_THREADS"):
         os.environ.setdefault(name, "1")
+
+
+def collect_less_garbage() -> None:
+    """For a service that has started. Its modules stay, and a batch's many tuples go without a collection."""
+    gc.freeze()
+    gc.set_threshold(10_000)
 
 
 def stop_on_signals() -> Event:

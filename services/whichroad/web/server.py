@@ -17,6 +17,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from fastapi_offline import FastAPIOffline
 
 from whichroad.errors import InputError
+from whichroad.runtime.process import collect_less_garbage
 from whichroad.web.connections import IDLE_S, Connection, make_room_for_connections
 from whichroad.web.schemas import Answer, complete_docs
 from whichroad.web.tokens import Holder, Role, Tokens
@@ -48,6 +49,7 @@ def create_app(tokens: Tokens) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.tokens = tokens
+    app.state.front = app  # what `run` gives each request to
     complete_docs(app)
 
     @app.exception_handler(InputError)
@@ -92,14 +94,15 @@ def _holder(request: Request, token: str, roles: tuple[Role, ...]) -> Holder:
     tokens: Tokens = request.app.state.tokens
     holder = tokens.holder(token)
     known = holder or tokens.issued_to(token)[0]
-    request.state.sender = known.name if known else ""  # against whom limits and refusals count
+    state = request.state
+    state.sender = known.name if known else ""  # against whom limits and refusals count
     if not token:
         raise NoToken(401, "send a token as `Authorization: Bearer TOKEN`", _CHALLENGE)
     if holder is None:
         raise HTTPException(401, "the token is wrong or revoked", _CHALLENGE)
     if holder.role is not Role.OPERATOR and holder.role not in roles:
         raise HTTPException(403, f"a {holder.role} token is not enough for this route")
-    request.state.role = holder.role
+    state.role = holder.role
     return holder
 
 
@@ -136,8 +139,9 @@ def run(app: FastAPI, listener: socket.socket, *loops: Callable[[Event], object]
     A loop that ends stops the server, and its exception is raised here.
     """
     make_room_for_connections()
+    collect_less_garbage()
     config = uvicorn.Config(
-        app,
+        app.state.front,
         http=Connection,
         access_log=False,  # a URL may hold a token, and a position
         log_config=None,

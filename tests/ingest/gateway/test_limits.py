@@ -18,6 +18,7 @@ from whichroad.ingest.gateway.intake import Intake
 from whichroad.ingest.gateway.limits import DAILY, PIECE_ROWS, Admission
 from whichroad.ingest.gateway.osrm import Osrm
 from whichroad.ingest.gateway.osrm_request import read_request
+from whichroad.ingest.gateway.rows import Row, rows_of
 from whichroad.ingest.gateway.uploads import MAX_IMAGE_BYTES
 from whichroad.messages.observations import Observations, View
 from whichroad.messages.stage import Step
@@ -101,7 +102,7 @@ def submitted(batches, role=Role.VEHICLE):
         intake, admission = Intake(store, {}), Admission(lambda _: nullcontext())
         for count, rows in enumerate(batches):
             try:
-                await admission.submit(intake, rows, role)
+                await admission.submit(intake, rows_of(rows), role)
             except HTTPException:
                 return count
         return len(batches)
@@ -129,7 +130,7 @@ def test_distance_counts_across_requests_but_wild_fixes_cannot_use_it_up(monkeyp
 
 def test_a_backlog_waits_outside_the_log_while_live_fixes_pass(tmp_path, monkeypatch):
     monkeypatch.setattr(stores, "MAX_WAIT_FOR_ROOM_S", 0.5)
-    history = Observations.of(3 * PIECE_ROWS, vehicle="history", time_ms=np.arange(3 * PIECE_ROWS))
+    history = [Row("history", time_ms=k) for k in range(3 * PIECE_ROWS)]
 
     async def scenario(log):
         intake, admission, seen = Intake(stores.log_store(log), {}), Admission(stores.log_room(log)), []
@@ -142,7 +143,7 @@ def test_a_backlog_waits_outside_the_log_while_live_fixes_pass(tmp_path, monkeyp
         for k in range(2):
             with pytest.raises(HTTPException, match="429"):
                 await admission.submit(intake, history, Role.OPERATOR)
-            await admission.submit(intake, Observations.of(1, vehicle="live", time_ms=k), Role.VEHICLE)
+            await admission.submit(intake, [Row("live", time_ms=k)], Role.VEHICLE)
             run_the_first_stage()
         await admission.submit(intake, history, Role.OPERATOR)
         run_the_first_stage()
@@ -154,7 +155,7 @@ def test_a_backlog_waits_outside_the_log_while_live_fixes_pass(tmp_path, monkeyp
 
 def test_a_flood_of_images_leaves_few_in_front_of_anothers(tmp_path):
     def image(vehicle, time_ms):
-        return Observations.of(1, vehicle=vehicle, time_ms=time_ms, view=View.FRAME, payload=[b"image"])
+        return [Row(vehicle, time_ms=time_ms, view=View.FRAME, payload=b"image")]
 
     async def scenario(log):
         intake, admission, waiting = Intake(stores.log_store(log)), Admission(stores.log_room(log)), []

@@ -18,10 +18,10 @@ def test_a_slow_store_turns_senders_away_and_loses_none_that_it_took():
         intake, taken = Intake(store), []
         for k in range(3):
             rows = Observations.of(1, vehicle="van", time_ms=k, payload=[bytes(MAX_WAITING_BYTES // 2)])
-            taken.append(asyncio.create_task(intake.submit(rows)))
+            taken.append(asyncio.create_task(intake.submit_table(rows)))
             await asyncio.sleep(0.01)
         with pytest.raises(HTTPException) as refusal:
-            await intake.submit(Observations.of(1, vehicle="van", time_ms=3))
+            await intake.submit_table(Observations.of(1, vehicle="van", time_ms=3))
         assert (refusal.value.status_code, refusal.value.headers) == (429, {"Retry-After": "5"})
         released.set()
         assert (await asyncio.gather(*taken), stored) == ([True] * 3, [0, 1, 2])

@@ -35,7 +35,7 @@ def create_gateway(
     app = create_app(tokens)
     app.state.bodies, app.state.tally = Bodies(), tally
     app.include_router(upload_routes := uploads.routes())
-    app.add_middleware(Shortcut, upload_routes.routes)
+    app.state.front = Shortcut(app, upload_routes.routes)
     app.include_router(Osrm(reconciler).routes())
     app.include_router(pairing.routes(tokens, public))
     app.include_router(_revoking(tokens))

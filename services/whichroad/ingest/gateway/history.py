@@ -22,6 +22,7 @@ from whichroad.ingest.footage.images import VIDEO_SUFFIXES
 from whichroad.ingest.gateway import openapi
 from whichroad.ingest.gateway.intake import try_later
 from whichroad.ingest.gateway.limits import PIECE_ROWS
+from whichroad.ingest.gateway.rows import rows_of
 from whichroad.ingest.gateway.uploads import Uploads
 from whichroad.ingest.tracks.inputs import PHOTO_SUFFIXES
 from whichroad.ingest.tracks.options import DateOrder, ReadOptions, SpeedUnit, chosen_columns
@@ -207,11 +208,11 @@ class _Load:
 
     async def _keep(self, rows: Observations) -> dict[str, Any]:
         self._request.state.sender = rows.vehicle[0]
-        deadline_s = time.monotonic() + PATIENCE_S
+        plain, deadline_s = rows_of(rows), time.monotonic() + PATIENCE_S
         while True:
             self._check_running()
             try:
-                return await self._uploads.keep(self._request, "history", self._uploads.intake, rows, [])
+                return await self._uploads.keep(self._request, "history", self._uploads.intake, plain, [])
             except HTTPException as error:
                 self.progress.message = error.detail
                 wait_s = int((error.headers or {})["Retry-After"])

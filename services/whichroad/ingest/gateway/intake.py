@@ -3,17 +3,24 @@
 import asyncio
 import hashlib
 import logging
+import struct
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
+from itertools import compress
 from typing import NamedTuple
 
+import numpy as np
 from fastapi import HTTPException
 
+from whichroad.ingest.gateway.rows import Row, Rows, rows_of, table_of
 from whichroad.messages.observations import Kind, Observations
-from whichroad.runtime.clock import TICK_S, received_now, tick
+from whichroad.runtime.clock import TICK_S, now_ms
 
 RETRY_AFTER_S = 5
 MAX_WAITING_BYTES = 16 * 2**20
+# A write costs as much CPU as several requests. So after one that was shared the next waits for more to share
+# it, by so much for each request. A lone sender never waits.
+_GATHER_S_PER_REQUEST, _LONGEST_GATHER_S = 0.0005, 0.01
 _ROW_BYTES = 100  # what a row costs besides its payload
 _RECEIPT_BYTES = 8
 _RECEIPTS_KEPT = 16  # a sender repeats only the requests that it still has open
@@ -34,7 +41,8 @@ def try_later(status: int, problem: str, after_s: int = RETRY_AFTER_S) -> HTTPEx
 
 
 class _Request(NamedTuple):
-    rows: Observations
+    rows: Rows
+    received_ms: int
     stored: asyncio.Future[bool]
 
 
@@ -52,18 +60,20 @@ class Intake:
         self._waiting_bytes = 0
         self._writer: asyncio.Task[None] | None = None
 
-    async def submit(self, rows: Observations) -> bool:
+    async def submit(self, rows: Rows) -> bool:
         """Return once one vehicle's rows are durable: False if they already were. Raises a 429 or a 503."""
         if self._waiting_bytes >= MAX_WAITING_BYTES:
             raise try_later(429, "too much is waiting to be stored")
-        if not rows.received_ms[0]:
-            rows = received_now(rows)
-        request = _Request(rows, asyncio.get_running_loop().create_future())
+        request = _Request(rows, now_ms(), asyncio.get_running_loop().create_future())
         self._waiting.append(request)
-        self._waiting_bytes += len(rows) * _ROW_BYTES + sum(map(len, filter(None, rows.payload)))
+        for row in rows:
+            self._waiting_bytes += _ROW_BYTES + len(row.payload or b"")
         if self._writer is None:
             self._writer = asyncio.create_task(self._write_while_waiting())
         return await request.stored
+
+    async def submit_table(self, rows: Observations) -> bool:
+        return await self.submit(rows_of(rows))
 
     @asynccontextmanager
     async def ticking(self, _: object = None) -> AsyncIterator[None]:
@@ -79,15 +89,17 @@ class Intake:
     async def _tick(self) -> None:
         while True:
             with suppress(HTTPException):
-                await self.submit(tick())
+                await self.submit([Row(kind=Kind.TICK)])
             await asyncio.sleep(TICK_S)
 
     async def _write_while_waiting(self) -> None:
+        clock = asyncio.get_running_loop().time
         while self._waiting:
             group, self._waiting, self._waiting_bytes = self._waiting, [], 0
+            due_s = clock() + min(_GATHER_S_PER_REQUEST * (len(group) - 1), _LONGEST_GATHER_S)
             outcomes, problem = [], ""
             try:
-                outcomes = await self._write([request.rows for request in group])
+                outcomes = await self._write(group)
             except StoreError as error:
                 problem = str(error)
             except Exception:
@@ -101,14 +113,15 @@ class Intake:
                     request.stored.set_exception(try_later(503, problem))
                 else:
                     request.stored.set_result(outcomes[k])
+            if (wait_s := due_s - clock()) > 0:
+                await asyncio.sleep(wait_s)
         self._writer = None
 
-    async def _write(self, group: list[Observations]) -> list[bool]:
+    async def _write(self, group: list[_Request]) -> list[bool]:
         changed: dict[str, bytes | None] = {}
-        is_new = [self._receive(rows, changed) for rows in group]
+        is_new = [self._receive(request.rows, changed) for request in group]
         if any(is_new):
-            fresh = [rows for rows, new in zip(group, is_new, strict=True) if new]
-            await self._store(Observations.concat(fresh), changed)
+            await self._store(_joined(list(compress(group, is_new))), changed)
         elif self.problem:
             raise StoreError(self.problem)
         for vehicle, receipts in changed.items():
@@ -118,8 +131,8 @@ class Intake:
                 self._receipts[vehicle] = receipts
         return is_new
 
-    def _receive(self, rows: Observations, changed: dict[str, bytes | None]) -> bool:
-        vehicle, kind = rows.vehicle[0], rows.kind[0].item()
+    def _receive(self, rows: Rows, changed: dict[str, bytes | None]) -> bool:
+        vehicle, kind = rows[0].vehicle, rows[0].kind
         if kind == Kind.ERASE:
             changed[vehicle] = None
         elif kind != Kind.TICK and self._keeps_receipts:
@@ -137,8 +150,17 @@ class Intake:
         self.problem = problem
 
 
-def _receipt(rows: Observations) -> bytes:
+def _joined(requests: list[_Request]) -> Observations:
+    """Rows that have no time of arrival get that of their request."""
+    table = table_of([row for request in requests for row in request.rows])
+    arrived_ms = [request.received_ms for request in requests for _ in request.rows]
+    return table.with_columns(received_ms=np.where(table.received_ms, table.received_ms, arrived_ms))
+
+
+def _receipt(rows: Rows) -> bytes:
     """By content, not by sequence number: a sender that starts counting afresh must lose nothing."""
-    columns = (rows.kind, rows.time_ms, rows.lat, rows.lon)
-    content = b"".join([*(column.tobytes() for column in columns), *filter(None, rows.payload)])
+    kinds, times_ms, lats, lons = zip(*[(it.kind, it.time_ms, it.lat, it.lon) for it in rows], strict=True)
+    count = len(rows)
+    fixes = struct.pack(f"<{count}B{count}q{2 * count}d", *kinds, *times_ms, *lats, *lons)
+    content = b"".join([fixes, *[row.payload for row in rows if row.payload]])
     return hashlib.blake2b(content, digest_size=_RECEIPT_BYTES).digest()

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 from whichroad.ingest.gateway.intake import Intake, try_later
-from whichroad.messages.observations import Observations, View
+from whichroad.ingest.gateway.rows import Rows, count_images
 from whichroad.runtime.recent import Recent
 from whichroad.web.tokens import Role
 
@@ -27,11 +27,7 @@ _FASTEST_KM_PER_MS = 250 / 3_600_000
 _LONGEST_HOP_KM = 30
 
 # Holds back a piece of backlog until the stages have room for it.
-Room = Callable[[Observations], AbstractAsyncContextManager[None]]
-
-
-def count_images(rows: Observations) -> int:
-    return rows.view.tobytes().count(View.FRAME)  # far quicker than NumPy for a request's few rows
+Room = Callable[[Rows], AbstractAsyncContextManager[None]]
 
 
 class Bucket:
@@ -43,7 +39,8 @@ class Bucket:
         self._prune_at = 1000
 
     def wait_s(self, vehicle: str) -> float:
-        return max(self._full_at_s.get(vehicle, -math.inf) - self._fill_s - time.monotonic(), 0)
+        wait_s = self._full_at_s.get(vehicle, -math.inf) - self._fill_s - time.monotonic()
+        return wait_s if wait_s > 0 else 0
 
     def spend(self, vehicle: str, amount: float) -> None:
         now_s = time.monotonic()
@@ -89,9 +86,9 @@ class Admission:
         self._backlogs = Lines(MAX_WAITING_BACKLOGS, "requests")
         self._newest = Recent[tuple[float, float, float]]()  # each vehicle's fix: time, lat and lon
 
-    async def submit(self, intake: Intake, rows: Observations, role: Role) -> bool:
+    async def submit(self, intake: Intake, rows: Rows, role: Role) -> bool:
         """As `Intake.submit`. After a refusal some pieces may be stored; sent again, they count once."""
-        vehicle, factor = rows.vehicle[0], 1 if role is Role.VEHICLE else TRUSTED_FACTOR
+        vehicle, factor = rows[0].vehicle, 1 if role is Role.VEHICLE else TRUSTED_FACTOR
         if len(rows) <= PIECE_ROWS and not self._live.wait_s(vehicle) and vehicle not in self._backlogs:
             self._check(vehicle, factor)
             self._live.spend(vehicle, len(rows) + _ROWS_PER_IMAGE * count_images(rows))
@@ -111,19 +108,18 @@ class Admission:
                 problem = f"this vehicle is past its {factor * DAILY[unit]:,} {unit} a day"
                 raise try_later(429, problem, math.ceil(wait_s))
 
-    async def _store(self, intake: Intake, rows: Observations, factor: int) -> bool:
+    async def _store(self, intake: Intake, rows: Rows, factor: int) -> bool:
         if is_new := await intake.submit(rows):  # an outage is not charged, nor a repeat that is known as one
-            vehicle, images = rows.vehicle[0], count_images(rows)
+            vehicle, images = rows[0].vehicle, count_images(rows)
             for unit, amount in (("observations", len(rows)), ("images", images), ("km", self._km(rows))):
                 if amount:
                     self._daily[unit].spend(vehicle, amount / factor)
         return is_new
 
-    def _km(self, rows: Observations) -> float:
-        """Roughly, from fix to fix. A plain loop, as most requests have one fix."""
-        vehicle = rows.vehicle[0]
-        every = zip(rows.time_ms.tolist(), rows.lat.tolist(), rows.lon.tolist(), strict=True)
-        fixes = sorted(fix for fix in every if math.isfinite(fix[1] + fix[2]))
+    def _km(self, rows: Rows) -> float:
+        """Roughly, from fix to fix."""
+        vehicle = rows[0].vehicle
+        fixes = sorted([(row.time_ms, row.lat, row.lon) for row in rows if math.isfinite(row.lat + row.lon)])
         if not fixes:
             return 0
         newest = self._newest.get(vehicle, fixes[0])

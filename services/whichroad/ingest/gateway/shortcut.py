@@ -1,25 +1,25 @@
-"""A way round FastAPI's routing and dependencies, which cost a third as much again as storing a fix."""
+"""A way round FastAPI's middleware, routing and dependencies, which cost nearly as much as storing a fix."""
 
 from collections.abc import Sequence
 from inspect import signature
 
-from fastapi import HTTPException, Request
+from fastapi import FastAPI, HTTPException, Request
 from fastapi.exception_handlers import http_exception_handler
 from fastapi.routing import APIRoute
-from starlette.routing import BaseRoute, Match, Route
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.routing import BaseRoute
+from starlette.types import Receive, Scope, Send
 
 from whichroad.errors import InputError
 from whichroad.ingest.gateway.tally import tallied
 
 
 class Shortcut:
-    """Middleware that itself serves those of `routes` whose endpoint takes nothing but the request."""
+    """Stands before an app, and serves those of `routes` whose endpoint takes nothing but the request."""
 
-    def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute]) -> None:
+    def __init__(self, app: FastAPI, routes: Sequence[BaseRoute]) -> None:
         self._app = app
         self._routes = [
-            Route(route.path, route.endpoint, methods=route.methods)
+            route
             for route in routes
             if isinstance(route, APIRoute)
             and not route.dependencies
@@ -27,10 +27,10 @@ class Shortcut:
         ]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        for route in self._routes if scope.get("method") in ("GET", "POST") else ():
-            match, found = route.matches(scope)
-            if match is Match.FULL:
-                scope.update(found)
+        method = scope.get("method")
+        for route in self._routes:
+            if method in (route.methods or ()) and (match := route.path_regex.match(scope["path"])):
+                scope["app"], scope["path_params"] = self._app, match.groupdict()
                 request = Request(scope, receive)
                 try:
                     response = await tallied(route.endpoint, request)

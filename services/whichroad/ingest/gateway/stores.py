@@ -8,7 +8,8 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 from whichroad.ingest.gateway.intake import Receipts, Store, StoreError, try_later
-from whichroad.ingest.gateway.limits import Room, count_images
+from whichroad.ingest.gateway.limits import Room
+from whichroad.ingest.gateway.rows import Rows, count_images
 from whichroad.messages.observations import Observations, View
 from whichroad.messages.stage import Step
 from whichroad.messages.topics import DESCRIPTORS, FEATURES, FRAMES, Topic
@@ -81,7 +82,7 @@ def log_room(store: Log) -> Room:
         yield
 
     @asynccontextmanager
-    async def room(rows: Observations) -> AsyncIterator[None]:
+    async def room(rows: Rows) -> AsyncIterator[None]:
         its_room = room_for_an_image if count_images(rows) else room_for_fixes
         try:
             async with asyncio.timeout(MAX_WAIT_FOR_ROOM_S) as patience, its_room():
@@ -94,7 +95,7 @@ def log_room(store: Log) -> Room:
 
 
 @asynccontextmanager
-async def kafka_room(rows: Observations) -> AsyncIterator[None]:
+async def kafka_room(rows: Rows) -> AsyncIterator[None]:
     """A gateway cannot see how far behind the stages are, so it keeps a steady pace."""
     clock = asyncio.get_running_loop().time
     due_s = clock() + len(rows) / KAFKA_BACKLOG_ROWS_PER_S + count_images(rows) / KAFKA_BACKLOG_IMAGES_PER_S

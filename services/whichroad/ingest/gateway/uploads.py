@@ -5,15 +5,13 @@ import codecs
 import logging
 import math
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
 import msgspec
-import numpy as np
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import JSONResponse
 
@@ -24,11 +22,13 @@ from whichroad.ingest.gateway import openapi, phones
 from whichroad.ingest.gateway.bodies import Bodies, read_body
 from whichroad.ingest.gateway.intake import Intake
 from whichroad.ingest.gateway.limits import Admission, Lines
+from whichroad.ingest.gateway.rows import Row, Rows, rows_of, table_of
 from whichroad.ingest.gateway.sender_units import SenderUnits, usual_unit
 from whichroad.ingest.gateway.tally import TalliedRoute
 from whichroad.ingest.tracks.options import SpeedUnit
 from whichroad.messages import wire
 from whichroad.messages.observations import END_OF_INPUT, Kind, Observations, View, check_vehicle
+from whichroad.messages.times import is_rolled_over
 from whichroad.runtime import metrics
 from whichroad.runtime.clock import now_ms, with_rollover_mended
 from whichroad.web.server import authorise
@@ -44,6 +44,7 @@ WARN_EVERY_MS = 60_000
 
 _WRITERS = (Role.VEHICLE, Role.FLEET)
 _FORM = re.compile(rb"[\w%.\[\]-]+=")
+_PLAIN_FIELDS = re.compile(r"([^%+&=]++=[^%+&=]++&){0,99}+[^%+&=]++=[^%+&=]++")  # none escaped or blank
 _CODEBOOK_ID = re.compile(r"[0-9a-f]{16}")
 _outcomes = cache(metrics.GATEWAY_OBSERVATIONS.labels)
 
@@ -114,7 +115,7 @@ class Uploads:
         holder = authorise(request, *_WRITERS)
         rows = _sent_rows(await read_body(request, MAX_BATCH_BYTES))
         rows.vehicle[:] = _vehicle(request, holder, rows.vehicle[0])
-        return JSONResponse(await self.keep(request, "observations", self.intake, rows, []))
+        return JSONResponse(await self.keep(request, "observations", self.intake, rows_of(rows), []))
 
     async def frame(
         self,
@@ -138,21 +139,15 @@ class Uploads:
         except phones.UnusableError:
             raise InputError("`time` is not in epoch seconds, epoch milliseconds or ISO 8601") from None
         frame, flaw = await self._read_frame(request)
-        measures = {"speed_mps": speed_mps, "heading_deg": heading, "accuracy_m": accuracy_m}
-        rows = Observations.of(
-            int(frame is not None or lat is not None),
-            vehicle=vehicle,
-            time_ms=time_ms,
-            view=View.NONE if frame is None else View.FRAME,
-            payload=[frame],
-            **{
-                name: math.nan if v is None else v for name, v in {"lat": lat, "lon": lon, **measures}.items()
-            },
-        )
+        measures = [math.nan if it is None else it for it in (lat, lon, speed_mps, heading, accuracy_m)]
+        rows = []
+        if frame is not None or lat is not None:
+            view = View.NONE if frame is None else View.FRAME
+            rows.append(_sample(vehicle, (time_ms, *measures), view, frame))
         if end:
-            rows = _ended(rows, vehicle, time_ms)
+            rows.append(Row(vehicle, Kind.END, time_ms))
         answer = await self._store(request, "frame", self.frame_intake, rows, ["bad_image"] if flaw else [])
-        if flaw or not len(rows):
+        if flaw or not rows:
             kept = "; its fix was stored" if lat is not None else ""
             raise InputError(f"{flaw}{kept}" if flaw else "send an image as the body, a position, or both")
         return answer
@@ -165,7 +160,7 @@ class Uploads:
         """
         holder = authorise(request, *_WRITERS)
         body = (await read_body(request, MAX_PHONE_BYTES)).removeprefix(codecs.BOM_UTF8).strip()
-        with _counting_refusals("osmand"):
+        with _CountingRefusals("osmand"):
             fields = _fields(request.scope["query_string"])
             if body.startswith((b"{", b"[")):
                 report = phones.from_client_json(body, now_ms())
@@ -183,7 +178,7 @@ class Uploads:
     async def traccar(self, request: Request) -> Response:
         """Store a position forwarded by a Traccar server with `forward.type=json`."""
         holder = authorise(request, *_WRITERS)
-        with _counting_refusals("traccar"):
+        with _CountingRefusals("traccar"):
             report = phones.from_forwarded_json(await read_body(request, MAX_PHONE_BYTES))
             return await self._store_report(request, "traccar", holder, report)
 
@@ -191,13 +186,14 @@ class Uploads:
         fields.pop("token", None)
         report = phones.from_fields(fields, now_ms())
         unit, speed = _stated_unit(fields), phones.unless_zero(fields.get("speed"))
-        if not report.fixes:
+        if not report.fixes or math.isnan(speed):
             return report
         [fix] = report.fixes
         if not unit:
             usual = usual_unit(request.method, request.headers.get("user-agent", ""), fields)
             unit = self._units.of(_vehicle(request, holder, report.vehicle), fix, speed, usual)
-        return report._replace(fixes=[fix._replace(speed_mps=phones.plausible_speed(speed * unit.in_mps))])
+        report.fixes[0] = fix._replace(speed_mps=phones.plausible_speed(speed * unit.in_mps))
+        return report
 
     async def _read_frame(self, request: Request) -> tuple[bytes | None, str]:
         """The body as a frame, or what is wrong with it."""
@@ -218,8 +214,7 @@ class Uploads:
     ) -> Response:
         is_anonymous_heartbeat = not (report.vehicle or report.fixes)
         vehicle = "" if is_anonymous_heartbeat else _vehicle(request, holder, report.vehicle)
-        columns = dict(zip(phones.Fix._fields, zip(*sorted(report.fixes), strict=True), strict=False))
-        rows = Observations.of(len(report.fixes), vehicle=vehicle, **columns)
+        rows = [_sample(vehicle, fix) for fix in sorted(report.fixes)]
         return await self._store(request, protocol, self.intake, rows, report.unusable)
 
     async def _store(
@@ -227,23 +222,26 @@ class Uploads:
         request: Request,
         protocol: str,
         intake: Intake,
-        rows: Observations,
+        rows: Rows,
         unusable: list[str],
         **echo: Any,
     ) -> Response:
         """What a live sender sent."""
-        answer = await self.keep(request, protocol, intake, with_rollover_mended(rows), unusable) | echo
+        arrived_ms = now_ms()
+        if any(is_rolled_over(row.time_ms, arrived_ms) for row in rows):
+            rows = rows_of(with_rollover_mended(table_of(rows)))
+        answer = await self.keep(request, protocol, intake, rows, unusable) | echo
         return Response(msgspec.json.encode(answer), media_type="application/json")
 
     async def keep(
-        self, request: Request, protocol: str, intake: Intake, rows: Observations, unusable: list[str]
+        self, request: Request, protocol: str, intake: Intake, rows: Rows, unusable: list[str]
     ) -> dict[str, Any]:
         """Store the rows of `request.state.sender` within its limits, and say what became of them."""
-        if max(rows.time_ms.tolist(), default=0) > (latest_ms := now_ms() + MAX_AHEAD_MS):
-            ahead = rows.time_ms > latest_ms
-            unusable = unusable + ["future_time"] * int((ahead & (rows.kind == Kind.SAMPLE)).sum())
-            rows = rows[~ahead]
-        samples = rows.kind.tobytes().count(Kind.SAMPLE)
+        latest_ms = now_ms() + MAX_AHEAD_MS
+        if ahead := [row for row in rows if row.time_ms > latest_ms]:
+            unusable = unusable + ["future_time" for row in ahead if row.kind == Kind.SAMPLE]
+            rows = [row for row in rows if row.time_ms <= latest_ms]
+        samples = [row.kind for row in rows].count(Kind.SAMPLE)
         repeated = len(rows) > 0 and not await self.admission.submit(intake, rows, request.state.role)
         _outcomes(protocol, "repeated" if repeated else "stored").inc(samples)
         reasons = {reason: unusable.count(reason) for reason in set(unusable)}
@@ -262,7 +260,9 @@ class Uploads:
 
 def _fields(encoded: bytes) -> dict[str, str]:
     try:
-        return dict(parse_qsl(encoded.decode(), errors="strict", max_num_fields=1000))
+        if _PLAIN_FIELDS.fullmatch(text := encoded.decode()):  # in a fifth of the time
+            return dict([field.split("=") for field in text.split("&")])
+        return dict(parse_qsl(text, errors="strict", max_num_fields=1000))
     except ValueError:
         raise phones.LayoutError("the query or form is not URL-encoded UTF-8") from None
 
@@ -274,30 +274,51 @@ def _stated_unit(fields: dict[str, str]) -> SpeedUnit | None:
         raise InputError(f"`speed_unit` must be one of {', '.join(SpeedUnit)}") from None
 
 
-@contextmanager
-def _counting_refusals(protocol: str) -> Iterator[None]:
+@dataclass
+class _CountingRefusals:
     """Phones show their users no errors, so the operator needs the metric."""
-    try:
-        yield
-    except InputError:
-        _outcomes(protocol, "malformed").inc()
-        raise
+
+    protocol: str
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, InputError):
+            _outcomes(self.protocol, "malformed").inc()
 
 
-def _batch_rows(vehicle: str, batch: framing.Batch) -> Observations:
-    codes = batch.codes or []
-    coded = np.array([code is not None for code in codes], bool)
-    if coded.any() and not _CODEBOOK_ID.fullmatch(batch.codebook):
-        raise InputError("`codebook` must be the codebook's id: 16 hexadecimal digits")
-    rows = Observations.of(
-        len(codes),
-        vehicle=vehicle,
-        **{name: getattr(batch, name) for name in phones.Fix._fields},
-        view=np.where(coded, View.DESCRIPTOR, View.NONE),
-        payload=codes,
-        codebook=np.where(coded, batch.codebook, "").astype(object),
+def _sample(
+    vehicle: str, fix: Sequence[Any], view: View = View.NONE, payload: bytes | None = None, codebook: str = ""
+) -> Row:
+    """`fix` has the fields of a `phones.Fix`."""
+    time_ms, lat, lon, speed_mps, heading_deg, accuracy_m = fix
+    return Row(
+        vehicle,
+        Kind.SAMPLE,
+        time_ms,
+        0,
+        lat,
+        lon,
+        speed_mps,
+        heading_deg,
+        accuracy_m,
+        view,
+        payload,
+        codebook,
     )
-    return rows if batch.end_ms is None else _ended(rows, vehicle, batch.end_ms)
+
+
+def _batch_rows(vehicle: str, batch: framing.Batch) -> Rows:
+    codes = batch.codes or []
+    if any(codes) and not _CODEBOOK_ID.fullmatch(batch.codebook):
+        raise InputError("`codebook` must be the codebook's id: 16 hexadecimal digits")
+    fixes = zip(*[getattr(batch, name).tolist() for name in phones.Fix._fields], strict=True)
+    rows = [
+        _sample(vehicle, fix, View.DESCRIPTOR, code, batch.codebook) if code else _sample(vehicle, fix)
+        for fix, code in zip(fixes, codes, strict=True)
+    ]
+    return rows if batch.end_ms is None else [*rows, Row(vehicle, Kind.END, batch.end_ms)]
 
 
 def _sent_rows(body: bytes) -> Observations:
@@ -322,7 +343,3 @@ def _sent_rows(body: bytes) -> Observations:
     sent = Observations.of(len(rows), **{name: getattr(rows, name) for name in given}).without_views(~coded)
     sent.payload[rows.ends_input() & ~coded] = END_OF_INPUT
     return sent
-
-
-def _ended(rows: Observations, vehicle: str, end_ms: int) -> Observations:
-    return Observations.concat([rows, Observations.of(1, vehicle=vehicle, kind=Kind.END, time_ms=end_ms)])
