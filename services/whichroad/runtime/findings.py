@@ -3,7 +3,8 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import partial
+from enum import IntEnum
+from functools import cache, partial
 
 import numpy as np
 from prometheus_client import Counter
@@ -21,8 +22,9 @@ class Findings:
         self._heard: dict[int, dict[int, set[str]]] = {}  # by partition, then by period
 
     def count(self, partition: int, routes: Routes) -> None:
-        samples = routes.observations.kind == Kind.SAMPLE
-        seen, answers = routes.observations[samples], routes.answers[samples]
+        seen, answers = routes.observations, routes.answers
+        if not (samples := seen.kind == Kind.SAMPLE).all():
+            seen, answers = seen[samples], answers[samples]
         viewed = seen.view == View.SCENE
         _add(metrics.ANSWERS, _names(Status), answers.status)
         _add(metrics.SCENES, SCENE_LABELS, seen.scene()[viewed])
@@ -30,9 +32,10 @@ class Findings:
             metrics.IGNORED_VIEWS, _names(Camera), answers.camera[viewed & (answers.camera > Camera.TRUSTED)]
         )
         metrics.ROLLOVERS.inc(int(answers.rolled_over.sum()))
-        final = routes.stretches[routes.spans.final[routes.span_of_stretches()]]
-        _add(metrics.METRES, _names(Evidence), final.evidence, final.length_m)
-        metrics.CAMERA_OVERRIDES.inc(int((final.evidence == Evidence.CAMERA).sum()))
+        final = routes.spans.final[routes.span_of_stretches()]
+        evidence = routes.stretches.evidence[final]
+        _add(metrics.METRES, _names(Evidence), evidence, routes.stretches.length_m[final])
+        metrics.CAMERA_OVERRIDES.inc(int((evidence == Evidence.CAMERA).sum()))
         self._hear(partition, seen.vehicle.tolist())
 
     def _hear(self, partition: int, vehicles: list[str]) -> None:
@@ -51,7 +54,8 @@ def _period() -> int:
     return int(time.monotonic() // _PERIOD_S)
 
 
-def _names(kind: Iterable[Status | Camera | Evidence]) -> list[str]:
+@cache
+def _names(kind: type[IntEnum]) -> list[str]:
     return [member.name.lower() for member in kind]
 
 

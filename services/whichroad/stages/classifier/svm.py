@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ Scores = NDArray[np.float64]
 # Vectors are rounded to whole numbers no longer than this. Every partial sum of a squared distance is then a
 # whole number under 2**24, so float32 gets it exactly, in whatever order a batch makes BLAS add it up.
 MAX_GRID_LENGTH = 2000
-_BLOCK_VALUES = 2**17  # kernel values that stay in the second-level cache
+_BLOCK = 256  # rows, and support vectors, whose kernel values stay in the second-level cache
 _LEAST_EXPONENT = -60  # keeps denormal numbers, which are slow, out of the kernel
 
 
@@ -39,14 +40,13 @@ class Svm:
         """(rows, features) to each class's margin."""
         points = on_grid(vectors, self.grid_step)
         points = np.column_stack([points, squared_lengths(points), np.ones(len(points), np.float32)])
-        margins = np.empty((len(points), len(self.intercepts)))
-        rows = max(16, _BLOCK_VALUES // len(self.support))
-        for start in range(0, len(points), rows):
-            kernel = points[start : start + rows] @ self._distance_terms
+        margins = np.zeros((len(points), len(self.intercepts)))
+        for rows, support in product(_blocks(len(points)), _blocks(len(self.support))):
+            kernel = points[rows] @ self._distance_terms[:, support]
             kernel *= np.float32(-self.gamma)
             if self.gamma * (2 * MAX_GRID_LENGTH) ** 2 > -_LEAST_EXPONENT:
                 np.maximum(kernel, _LEAST_EXPONENT, out=kernel)
-            margins[start : start + rows] = np.exp(kernel, out=kernel) @ self.weights
+            margins[rows] += np.exp(kernel, out=kernel).astype(np.float64) @ self.weights[support]
         return margins + self.intercepts
 
     @cached_property
@@ -54,6 +54,10 @@ class Svm:
         """A row [x, |x|**2, 1] times this is the squared distance from x to each support vector."""
         support = self.support.astype(np.float32)
         return np.vstack([-2 * support.T, np.ones(len(support), np.float32), squared_lengths(support)])
+
+
+def _blocks(count: int) -> list[slice]:
+    return [slice(start, start + _BLOCK) for start in range(0, count, _BLOCK)]
 
 
 def on_grid(vectors: Floats, grid_step: float) -> Floats:
