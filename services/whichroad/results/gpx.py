@@ -1,9 +1,9 @@
 """The matched route as GPX 1.1: a track for each trip, and a new segment wherever the road is unknown."""
 
 import re
+from html import escape
 from itertools import pairwise
 from typing import IO
-from xml.sax.saxutils import escape
 
 import numpy as np
 import polars as pl
@@ -49,7 +49,7 @@ class GpxWriter:
         if trip != self._trip:
             self._end_track()
             self._trip = trip
-            self._file.write(f"<trk><name>{escape(_NOT_IN_XML.sub(' ', trip[0]))}</name>\n".encode())
+            self._file.write(f"<trk><name>{escape(_NOT_IN_XML.sub(' ', trip[0]), False)}</name>\n".encode())
         if self._last_point is None:
             self._file.write(b"<trkseg>\n")
         fresh = [point for before, point in pairwise([self._last_point, *points]) if point != before]

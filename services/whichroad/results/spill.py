@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import polars as pl
 
 ORDER = ("vehicle", "time_ms")
@@ -104,7 +105,14 @@ def in_order(*spills: Spill) -> Iterator[tuple[pl.DataFrame, ...]]:
 
 
 def _sorted(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    return pl.concat(frames, rechunk=True).sort(ORDER, maintain_order=True)
+    """Most rows come in order or nearly so, which NumPy's merge sort finds out sooner than polars does."""
+    rows = pl.concat(frames, rechunk=True)
+    if rows.is_empty():
+        return rows
+    counts, vehicles = rows["vehicle"].rle().struct.unnest()
+    ranks = vehicles.cast(pl.Enum(vehicles.unique().sort())).to_physical().to_numpy()
+    order = np.lexsort((rows["time_ms"].to_numpy(), ranks.repeat(counts.to_numpy())))
+    return rows if (order[1:] > order[:-1]).all() else rows[order]
 
 
 def _count_before(rows: pl.DataFrame, cut: Key) -> int:

@@ -117,7 +117,9 @@ class ResultWriter:
         finder = EventFinder(rules)
         for fixes, pieces, last in _marking_last(self._ledger.settled()):
             progress(self.summary.statuses.total(), self._fix_count)
-            tables.add("fixes", fix_rows(fixes))
+            rows = fix_rows(fixes)
+            tables.add("fixes", rows)
+            report.add_fixes(fixes, rows)
             self.summary.add_fixes(fixes)
             events = event_rows(finder.add(fixes, pieces, last))
             tables.add("events", events)
@@ -126,8 +128,8 @@ class ResultWriter:
             pieces = as_driven(pieces, rules)
             sums.append(daily_sums(pieces, self.options.day_zone))
             joined = joiner.add(pieces, last)
-            report.add(fixes, joined)
             rows = stretch_rows(joined)
+            report.add_runs(joined, rows)
             tables.add("stretches", rows, joined["line"])
             for start in range(0, len(joined), _SLICE_ROWS):
                 runs = joined.slice(start, _SLICE_ROWS)

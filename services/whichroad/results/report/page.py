@@ -14,7 +14,6 @@ from whichroad.results.report.bundle import page_with
 from whichroad.results.report.packing import packed_lines, packed_table
 from whichroad.results.report.selection import DrivenRoads, Heads, point_count
 from whichroad.results.summary import Summary
-from whichroad.results.tables import fix_rows, stretch_rows
 from whichroad.results.text import label, names_of
 from whichroad.roads import RoadMap
 
@@ -24,6 +23,7 @@ OVERVIEW_POINT_BUDGET = 400_000
 EVENT_BUDGET = 100_000
 MOST_MILEAGE_ROWS = 100_000  # past this, the days are added up
 _STRETCH_WEIGHT = 4  # in points
+_FIX_COLUMNS = ("vehicle", "lat", "lon", "road_lat", "road_lon", "status", "scene", "offset_m", "speed_mps")
 
 
 class Report:
@@ -39,9 +39,15 @@ class Report:
     def note_makers(self, routes: Routes) -> None:
         self._made_with.update(zip(routes.spans.vehicle, routes.spans.map, routes.spans.model, strict=True))
 
-    def add(self, fixes: pl.DataFrame, runs: pl.DataFrame) -> None:
-        self._fixes.add(fixes.filter(pl.col("status") <= Status.JUMP.value), pl.lit(1))
-        self._runs.add(runs, point_count("line") + point_count("rival") + _STRETCH_WEIGHT)
+    def add_fixes(self, fixes: pl.DataFrame, rows: pl.DataFrame) -> None:
+        """`rows` are their `fix_rows`."""
+        shown = rows.select(*_FIX_COLUMNS, time=fixes["time_ms"], trip=fixes["trip"])
+        self._fixes.add(shown.filter(fixes["status"] <= Status.JUMP.value), pl.lit(1))
+
+    def add_runs(self, runs: pl.DataFrame, rows: pl.DataFrame) -> None:
+        """`rows` are their `stretch_rows`."""
+        shown = rows.with_columns(runs["line"], runs["rival"], start=runs["time_ms"], end=runs["end_ms"])
+        self._runs.add(shown, point_count("line") + point_count("rival") + _STRETCH_WEIGHT)
         self._driven.add(runs)
 
     def add_events(self, rows: pl.DataFrame) -> None:
@@ -53,18 +59,14 @@ class Report:
         """`sums` is the mileage as `added_up` gives it."""
         fixes, runs, driven = self._fixes.rows(), self._runs.rows(), self._driven.rows()
         driven_lines = Lines.unpack(driven["line"])
-        located = fixes.select("lat", "lon").drop_nans()
+        located = fixes.select("lat", "lon").drop_nulls()
         places = Lines.of_degrees(located["lat"].to_numpy(), located["lon"].to_numpy(), np.empty(0))
         roads, classes = roads_around(self._road_map, np.concatenate([driven_lines.points, places.points]))
         tables = {
             "vehicles": self._vehicles(summary, options),
             "trips": self._trips(fixes, runs),
-            "stretches": stretch_rows(runs).with_columns(start=runs["time_ms"], end=runs["end_ms"]),
-            "fixes": fix_rows(fixes)
-            .select(
-                "vehicle", "lat", "lon", "road_lat", "road_lon", "status", "scene", "offset_m", "speed_mps"
-            )
-            .with_columns(time=fixes["time_ms"]),
+            "stretches": runs.drop("line", "rival"),
+            "fixes": fixes.drop("trip"),
             "events": self._events.rows(),
             "mileage": _mileage(sums, options),
             "driven": driven.select(
@@ -103,7 +105,7 @@ class Report:
     def _vehicles(self, summary: Summary, options: ResultOptions) -> pl.DataFrame:
         """With the time at which the first of a vehicle's tables is cut short, if one is."""
         cuts: dict[str, int] = {}
-        for heads, time in ((self._fixes, "time_ms"), (self._runs, "end_ms"), (self._events, "start")):
+        for heads, time in ((self._fixes, "time"), (self._runs, "end"), (self._events, "start")):
             last_ms = dict(heads.rows().group_by("vehicle").agg(pl.col(time).max()).rows())
             for name in heads.cut_vehicles():
                 cuts[name] = min(last_ms.get(name, 1), cuts.get(name, 2**50))
@@ -115,10 +117,10 @@ class Report:
 
     def _trips(self, fixes: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
         """A trip's times are those of its route, without the gap before it, or else of its fixes."""
-        driven = runs.filter(pl.col("evidence") != Evidence.GAP.value)
+        driven = runs.select("vehicle", "trip", "start", "end").filter(runs["evidence"] != "gap")
         trips = pl.concat(
-            rows.group_by("vehicle", "trip").agg(start=pl.col("time_ms").min(), end=pl.col(end).max())
-            for rows, end in ((driven, "end_ms"), (fixes, "time_ms"))
+            rows.group_by("vehicle", "trip").agg(pl.col("start").min(), pl.col("end").max())
+            for rows in (driven, fixes.select("vehicle", "trip", start="time", end="time"))
         ).unique(["vehicle", "trip"], keep="first")
         names = dict.fromkeys(["vehicle", "map", "model"], pl.String)
         makers = pl.DataFrame(sorted(self._made_with), names, orient="row").group_by("vehicle")

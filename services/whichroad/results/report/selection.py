@@ -33,7 +33,8 @@ class Heads:
             self._kept_weight = int(self._kept[0]["weight"].sum())
 
     def rows(self) -> pl.DataFrame:
-        return pl.concat(self._kept).drop("weight", "spent")
+        self._kept = [pl.concat(self._kept, rechunk=True)]
+        return self._kept[0].drop("weight", "spent")
 
     def cut_vehicles(self) -> list[str]:
         """Those that have more rows than are kept."""
