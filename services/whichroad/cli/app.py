@@ -26,6 +26,7 @@ from whichroad.cli import (
     train,
 )
 from whichroad.errors import InputError
+from whichroad.runtime.process import collect_less_garbage
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -51,6 +52,7 @@ app.add_typer(models.app, name="model", rich_help_panel="Kafka")
 
 
 def main() -> None:
+    collect_less_garbage()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot hold every name
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -23,7 +23,7 @@ def keep_to_one_thread() -> None:
 
 
 def collect_less_garbage() -> None:
-    """For a service that has started. Its modules stay, and a batch's many tuples go without a collection."""
+    """The modules loaded so far stay, and a batch's many tuples go without a collection."""
     gc.freeze()
     gc.set_threshold(10_000)
 
