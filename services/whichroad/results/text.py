@@ -22,7 +22,8 @@ _FIRST_MS, _LAST_MS = -62_135_596_800_000, 253_402_300_799_999  # the years 1 an
 
 def as_text(cells: pl.Expr) -> pl.Expr:
     """Users' text, with an apostrophe before any that looks like a formula. Empty text is a blank cell."""
-    return pl.when(cells != "").then(cells.str.replace(_FORMULA_START, "'$1"))
+    filled = pl.when(cells != "").then(cells)
+    return pl.when(~cells.str.contains(_FORMULA_START)).then(filled).otherwise("'" + cells)
 
 
 def as_typed(cell: str) -> str:
