@@ -29,7 +29,8 @@ class Lines:
 
     @classmethod
     def unpack(cls, packed: pl.Series) -> Self:
-        points = np.frombuffer(b"".join(packed.to_list()), np.int32).reshape(-1, 2)
+        data = packed.cast(pl.List(pl.UInt8)).explode(empty_as_null=False).to_numpy()
+        points = data.view(np.int32).reshape(-1, 2)
         return cls(points, packed.bin.size().cast(pl.Int64).to_numpy() // POINT_BYTES)
 
     def packed(self) -> pl.Series:

@@ -32,7 +32,7 @@ FILES = (*(f"{table}.csv" for table in _SHAPES), "routes.geojson", "report.html"
 GPX_FILE = "routes.gpx"
 PARQUET_FILES = tuple(f"{table}.parquet" for table in _SHAPES)
 EVERY_FILE = (*FILES, GPX_FILE, *PARQUET_FILES)
-_SLICE_ROWS = 20_000  # stretches turned into text at a time
+_SLICE_ROWS = 5000  # stretches turned into text at a time: so few that each slice reuses the last's memory
 
 Progress = Callable[[int, int], object]
 
