@@ -79,6 +79,19 @@ def test_a_large_map_is_read_through_once_and_again_when_it_changes(town, cache,
         open_map(path)
 
 
+@pytest.mark.parametrize("quick_to_read_bytes", [0, 1 << 30], ids=["large", "small"])
+def test_info_reads_a_map_through_once_each_time(town, cache, monkeypatch, quick_to_read_bytes):
+    built(town)
+    checks = []
+    monkeypatch.setattr(store, "_QUICK_TO_READ_BYTES", quick_to_read_bytes)
+    monkeypatch.setattr(
+        store, "read_map", lambda it, check: checks.append(check) or map_file.read_map(it, check)
+    )
+    for _ in range(2):
+        run("map", "info", town.path.with_name("town.roads"))
+    assert checks == [True, True]
+
+
 def test_build_replaces_only_a_map(town):
     before = town.path.read_bytes()
     with pytest.raises(InputError, match="not a built map"):

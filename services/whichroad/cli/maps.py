@@ -35,11 +35,10 @@ def build(
 def info(path: Annotated[Path, typer.Argument(metavar="MAP", help="A built map, or an extract.")]) -> None:
     """Print a map's date, extent and size. Every byte of a built map is checked."""
     from whichroad.roads import open_map
-    from whichroad.roads.map_file import is_map_file, read_map
 
     with progress_bar() as advance:
-        road_map = open_map(path, advance)
-    _describe(path, read_map(path, check=True) if is_map_file(path) else road_map)
+        road_map = open_map(path, advance, check_again=True)
+    _describe(path, road_map)
 
 
 def _describe(path: Path, road_map: "RoadMap") -> None:

@@ -22,12 +22,17 @@ _QUICK_TO_READ_BYTES = 64 << 20
 _REMEDY = "give an OpenStreetMap extract (.osm.pbf, .osm or .osm.gz), or a map from `whichroad map build`"
 
 
-def open_map(path: str | os.PathLike[str], progress: "Progress" = lambda *_: None) -> RoadMap:
-    """Any number of processes may call this at once on one cache: one builds, and the others wait."""
+def open_map(
+    path: str | os.PathLike[str], progress: "Progress" = lambda *_: None, *, check_again: bool = False
+) -> RoadMap:
+    """Any number of processes may call this at once on one cache: one builds, and the others wait.
+
+    With `check_again`, a built map is read through even if the cache remembers it as whole.
+    """
     path = Path(path)
     with _reading(path):
         if is_map_file(path):
-            return _checked(path)
+            return _checked(path, check_again)
         map_id = _identify(path)
     kept = _maps_folder() / f"{map_id}{SUFFIX}"
     if road_map := _if_whole(kept):
@@ -103,10 +108,10 @@ def _if_whole(kept: Path) -> RoadMap | None:
     return None
 
 
-def _checked(path: Path) -> RoadMap:
+def _checked(path: Path, again: bool = False) -> RoadMap:
     """The kernels index with a map's arrays and check no bound, so no file is used before it is checked."""
     note = _Note(path)
-    road_map = read_map(path, check=not note.map_id)
+    road_map = read_map(path, check=again or not note.map_id)
     note.keep(road_map.id)
     return road_map
 
