@@ -82,7 +82,8 @@ def write_in_batches(archive, history, size):
     ("batch", "zone", "units"), [(1, "UTC", "km"), (7, "-00:15", "mi"), (80, "Europe/Lisbon", "km")]
 )
 def test_the_api_gives_the_files_that_match_writes(archive, api, tmp_path, monkeypatch, batch, zone, units):
-    monkeypatch.setattr(reading, "_SPANS_PER_STRETCH_FRAME", 5)
+    for size in ("_SPANS_PER_QUERY", "_FIRST_FRAME_ROWS", "_MOST_FRAME_ROWS", "_TRIPS_PER_FRAME"):
+        monkeypatch.setattr(reading, size, 5)
     history = tangled_history(batch)
     write_in_batches(archive, history, batch)
     with ResultWriter(tmp_path / "out", ResultOptions(units, zone_named(zone))) as results:

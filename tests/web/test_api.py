@@ -1,14 +1,17 @@
 import csv
 import io
 from contextlib import closing
+from itertools import groupby
 
 import pytest
 
 from tests.support.archive import HOSTILE_NAMES, Client, erase_row, heard, revised
 from tests.support.routes import T0
+from whichroad.archive import reading
+from whichroad.archive.packing import unpack
 from whichroad.archive.store import DAY_MS, Archive
 from whichroad.errors import Unavailable
-from whichroad.messages.routes import Status
+from whichroad.messages.routes import Routes, Status
 
 TABLES = ("vehicles", "trips", "stretches", "fixes", "mileage", "events")
 
@@ -19,14 +22,48 @@ def fill(archive, *vehicles):
         archive.write(revised(1, vehicle, (0, 6), [1, 2, 3], toll=True))
 
 
-@pytest.mark.parametrize("table", TABLES)
-def test_pages_add_up_to_the_whole(archive, api, table):
-    fill(archive, "c", "a", "b", "d", "e")
-    rows, url = [], f"/api/{table}?limit=2"
+def paged(api, url):
+    rows = []
     while url:
         page = api.get(url).json()
         rows, url = rows + page["items"], page["next"]
+    return rows
+
+
+def fill_with_trips(archive, vehicles, count, seconds=6, ways=(1, 2, 3)):
+    starts = [(name, k * seconds) for name in vehicles for k in range(count)]
+    trips = (revised(1, name, (at, at + seconds), list(ways), trip=T0 + 1000 * at) for name, at in starts)
+    archive.write(Routes.concat(list(trips)))
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_pages_add_up_to_the_whole(archive, api, table):
+    fill(archive, "c", "a", "b", "d", "e")
+    rows = paged(api, f"/api/{table}?limit=2")
     assert rows == api.rows(table) and len(rows) >= 5
+
+
+@pytest.mark.parametrize("table", ["stretches", "fixes"])
+def test_a_page_unpacks_little_more_than_it_gives(archive, api, monkeypatch, table):
+    fill_with_trips(archive, ["van"], 200, seconds=100, ways=range(1, 101))
+    unpacked = []
+    monkeypatch.setattr(reading, "unpack", lambda spans: unpacked.extend(spans) or unpack(spans))
+    assert len(api.rows(table)) == 1000
+    assert 1000 <= 100 * len(unpacked) <= 3000
+
+
+def test_trips_and_their_lines_are_the_same_in_frames_of_any_size(archive, api, monkeypatch):
+    fill_with_trips(archive, "abc", 5)
+    monkeypatch.setattr(reading, "_TRIPS_PER_FRAME", 3)
+    monkeypatch.setattr(reading, "_VEHICLES_PER_TRIP_QUERY", 2)
+    keys = [(name, T0 + 6000 * k) for name in "abc" for k in range(5)]
+    assert [(row["vehicle"], row["trip"]) for row in paged(api, "/api/trips?limit=4")] == keys
+    for (vehicle, trip), whole in zip(
+        keys, api.ok("trips", format="geojson").json()["features"], strict=True
+    ):
+        parts = api.ok("stretches", format="geojson", vehicle=vehicle, trip=trip).json()["features"]
+        points = [point for part in parts for point in part["geometry"]["coordinates"]]
+        assert whole["geometry"]["coordinates"] == [point for point, _ in groupby(points)]
 
 
 @pytest.mark.parametrize("name", HOSTILE_NAMES)

@@ -3,26 +3,44 @@
 No connection is held between frames, so a slow download keeps nobody waiting.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
 
 import polars as pl
-from sqlalchemy import Double, LargeBinary, Select, Table, false, func, literal, select
+from sqlalchemy import Double, LargeBinary, Select, Table, false, func, literal, select, tuple_
 
 from whichroad.archive import schema
 from whichroad.archive.database import Database
 from whichroad.archive.packing import unpack
 from whichroad.archive.rulebook import Rulebook
-from whichroad.archive.selection import Selection, vehicle_groups
+from whichroad.archive.selection import EARLIEST_MS, Selection, vehicle_groups
+from whichroad.messages.layouts import FIX, ROUTES_VERSION, STRETCH
 from whichroad.messages.routes import Camera, Routes
 from whichroad.results.frames import fix_frame, stretch_frame
+from whichroad.results.lines import Lines
 from whichroad.results.rules import Rules, as_driven
 from whichroad.results.runs import RunJoiner
 
 _VEHICLES_PER_FRAME = 2500
-_VEHICLES_PER_TRIP_FRAME = 50
-_SPANS_PER_STRETCH_FRAME = 4000
-_SPANS_PER_FIX_FRAME = 1000
+_VEHICLES_PER_TRIP_QUERY = 50
+_TRIPS_PER_FRAME = 1250
+_SPANS_PER_QUERY = 250
+# Of stretches or fixes. The first frame fills a page of the default size, and each is twice the last.
+_FIRST_FRAME_ROWS, _MOST_FRAME_ROWS = 2000, 16_000
+
+
+class _Part(NamedTuple):
+    """What a reader wants of the spans."""
+
+    column: str
+    row_bytes: int
+    unread: str  # a column that it has no need of
+
+
+_STRETCHES = _Part("stretches", STRETCH.record(ROUTES_VERSION).itemsize, unread="fixes")
+_FIXES = _Part("fixes", FIX.record(ROUTES_VERSION).itemsize, unread="points")
 
 
 def vehicles(database: Database, selection: Selection, ignored_only: bool = False) -> Iterator[pl.DataFrame]:
@@ -45,9 +63,33 @@ def trips(database: Database, selection: Selection) -> Iterator[pl.DataFrame]:
     table = schema.trips
     # A trip whose every fix was later given to another keeps its row, to remember its revision.
     wanted = select(table).where(*selection.driven_trips(), table.c.fix_count + table.c.distance_mm > 0)
-    for names in vehicle_groups(database, selection, _VEHICLES_PER_TRIP_FRAME):
-        in_group = wanted.where(table.c.vehicle.in_(names)).order_by(table.c.vehicle, table.c.trip)
-        yield selection.from_cursor(_frame(database, table, in_group).with_columns(key_ms="trip"))
+    wanted = wanted.order_by(*table.primary_key).limit(_TRIPS_PER_FRAME)
+    first = selection.cursor.vehicle.encode(), selection.cursor.key_ms
+    for names in vehicle_groups(database, selection, _VEHICLES_PER_TRIP_QUERY):
+        first = max(first, (names[0], EARLIEST_MS)) if names else first
+        in_group = wanted.where(table.c.vehicle <= names[-1] if names else false())
+        while True:
+            rows = _frame(database, table, in_group.where(tuple_(*table.primary_key) >= first))
+            yield rows.with_columns(key_ms="trip")
+            if len(rows) < _TRIPS_PER_FRAME:
+                break
+            first = rows["vehicle"][-1].encode(), rows["trip"][-1] + 1
+
+
+def trip_lines(database: Database, trips: pl.DataFrame) -> pl.Series:
+    """The packed line of each row of a frame that `trips` gave."""
+    periods = trips.group_by("vehicle", maintain_order=True).agg(pl.min("start_ms"), pl.max("end_ms") + 1)
+    spans = (
+        span
+        for vehicle, from_ms, to_ms in periods.iter_rows()
+        for span in _spans_of(database, vehicle.encode(), Selection(from_ms=from_ms, to_ms=to_ms), _STRETCHES)
+    )
+    parts: dict[tuple[str, int], list[bytes]] = defaultdict(list)
+    for routes, _ in _in_frames(spans, _STRETCHES):
+        for vehicle, trip, line in stretch_frame(routes).select("vehicle", "trip", "line").iter_rows():
+            parts[vehicle, trip].append(line)
+    lines = [b"".join(parts[key]) for key in trips.select("vehicle", "trip").iter_rows()]
+    return Lines.unpack(pl.Series(lines, dtype=pl.Binary)).without_repeats().packed()
 
 
 def stretches(
@@ -58,7 +100,7 @@ def stretches(
     With no `rulebook` they are a car's, in no region.
     """
     joiner = RunJoiner()
-    for routes, last in _spans(database, selection, _SPANS_PER_STRETCH_FRAME, unread=("fixes",)):
+    for routes, last in _routes(database, selection, _STRETCHES):
         pieces = stretch_frame(routes)
         pieces = as_driven(pieces, rulebook.for_rows(pieces) if rulebook else Rules())
         runs = joiner.add(selection.in_time(pieces), last)
@@ -66,7 +108,7 @@ def stretches(
 
 
 def fixes(database: Database, selection: Selection) -> Iterator[pl.DataFrame]:
-    for routes, _ in _spans(database, selection, _SPANS_PER_FIX_FRAME, unread=("points",)):
+    for routes, _ in _routes(database, selection, _FIXES):
         yield selection.from_cursor(selection.in_time(fix_frame(routes)).with_columns(key_ms="time_ms"))
 
 
@@ -85,24 +127,26 @@ def frame_of(table: Table, rows: Sequence[Sequence[Any]]) -> pl.DataFrame:
     return frame.cast({pl.Binary: pl.String})
 
 
-def _spans(
-    database: Database, selection: Selection, size: int, unread: Sequence[str]
-) -> Iterator[tuple[Routes, bool]]:
-    """The spans that reach into the selection, about `size` at a time, and whether they are the last."""
+def _routes(database: Database, selection: Selection, part: _Part) -> Iterator[tuple[Routes, bool]]:
+    """The spans that reach into the selection, `_in_frames`."""
+    names = chain.from_iterable(vehicle_groups(database, selection, _VEHICLES_PER_FRAME))
+    return _in_frames((span for name in names for span in _spans_of(database, name, selection, part)), part)
+
+
+def _in_frames(spans: Iterable[Any], part: _Part) -> Iterator[tuple[Routes, bool]]:
+    """Each with whether it is the last. They start small, so that a page costs little more than its rows."""
     gathered: list[Any] = []
-    for names in vehicle_groups(database, selection, _VEHICLES_PER_FRAME):
-        for name in names:
-            for rows in _spans_of(database, name, selection, size, unread):
-                if len(gathered) >= size:
-                    yield unpack(gathered), False
-                    gathered = []
-                gathered += rows
+    gathered_bytes, frame_rows = 0, _FIRST_FRAME_ROWS
+    for span in spans:
+        if gathered_bytes >= frame_rows * part.row_bytes:
+            yield unpack(gathered), False
+            gathered, gathered_bytes, frame_rows = [], 0, min(2 * frame_rows, _MOST_FRAME_ROWS)
+        gathered.append(span)
+        gathered_bytes += max(len(getattr(span, part.column)), part.row_bytes)
     yield unpack(gathered), True
 
 
-def _spans_of(
-    database: Database, vehicle: bytes, selection: Selection, size: int, unread: Sequence[str]
-) -> Iterator[Sequence[Any]]:
+def _spans_of(database: Database, vehicle: bytes, selection: Selection, part: _Part) -> Iterator[Any]:
     spans, trips = schema.spans.c, schema.trips.c
     from_ms, to_ms = selection.from_ms, selection.to_ms
     if vehicle == selection.cursor.vehicle.encode():
@@ -120,15 +164,15 @@ def _spans_of(
     if selection.trip is not None:
         its_spans.append(spans.trip == selection.trip)
     wanted = (
-        select(*(literal(b"") if spec.name in unread else spec for spec in spans))
+        select(*(literal(b"") if spec.name == part.unread else spec for spec in spans))
         .where(*its_spans, spans.start_ms < to_ms)
         .order_by(spans.start_ms)
-        .limit(size)
+        .limit(_SPANS_PER_QUERY)
     )
     while True:
         with database.reading() as connection:
             rows = connection.execute(wanted.where(spans.start_ms >= from_ms)).all()
-        yield rows
-        if len(rows) < size:
+        yield from rows
+        if len(rows) < _SPANS_PER_QUERY:
             return
         from_ms = rows[-1].end_ms

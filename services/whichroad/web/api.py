@@ -18,7 +18,6 @@ from whichroad.messages.observations import MAX_VEHICLE_BYTES, Kind, Observation
 from whichroad.messages.recording import RecordingWriter
 from whichroad.messages.times import HOUR_MS, QUARTER_HOUR_MS, iso_second
 from whichroad.results.geojson import features, point_features
-from whichroad.results.lines import Lines
 from whichroad.results.mileage import mileage_rows
 from whichroad.results.tables import fix_rows, stretch_rows
 from whichroad.roads import RoadMap
@@ -139,7 +138,9 @@ def _add_tables(router: APIRouter, archive: Archive) -> None:
     def trips(request: Request, query: Annotated[TripQuery, Query()]) -> Response:
         """The trips that overlap the period."""
         rows = partial(tables.trip_rows, options=query.options())
-        resource = Resource("trips", rows, lambda rows, _: features(rows, _trip_lines(database, rows)))
+        resource = Resource(
+            "trips", rows, lambda rows, its: features(rows, reading.trip_lines(database, its))
+        )
         return respond(request, query, resource, reading.trips(database, query.selection()))
 
     @router.get("/stretches", responses=table_schemas.STRETCHES)
@@ -234,15 +235,6 @@ def _points(rows: pl.DataFrame, _: pl.DataFrame) -> pl.Series:
 
 def _no_shapes(rows: pl.DataFrame, _: pl.DataFrame) -> pl.Series:
     return features(rows, pl.Series([b""] * len(rows)))
-
-
-def _trip_lines(database: Database, trips: pl.DataFrame) -> pl.Series:
-    def line(vehicle: str, trip: int) -> bytes:
-        frames = reading.stretches(database, Selection(vehicle, trip))
-        return b"".join(piece for runs in frames for piece in runs["line"])
-
-    packed = pl.Series([line(*key) for key in trips.select("vehicle", "trip").rows()], dtype=pl.Binary)
-    return Lines.unpack(packed).without_repeats().packed()
 
 
 def _recording(database: Database, selection: Selection, models: Mapping[str, bytes]) -> Iterator[bytes]:
