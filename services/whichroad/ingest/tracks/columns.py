@@ -40,6 +40,7 @@ NAMES = {
         "remark": "address adresse comment comments note notes remark remarks description",
     }.items()
 }
+_STEMS = tuple(stem for known in NAMES.values() for stem in known)
 SETTABLE = [role for role in NAMES if role not in ("label", "remark", "status")]
 
 SPEED_UNITS = {
@@ -133,7 +134,8 @@ def find_columns(names: Sequence[str], chosen: Mapping[str, str]) -> dict[str, H
             found[role] = Heading(index, names[index], _unit_in(names[index]))
     taken = {heading.index for heading in found.values()}
     readings = [_readings(name) for name in names]
-    for role, known in NAMES.items():
+    # The search for a header tries a hundred lines of every file, and most hold no name at all.
+    for role, known in NAMES.items() if any(readings) else ():
         fits = [
             (known.index(stem), len(unit), index, unit)
             for index, stems in enumerate(readings)
@@ -169,13 +171,14 @@ def _split(name: str) -> tuple[str, str]:
 
 
 def _readings(name: str) -> dict[str, str]:
-    """Each way to take a name as a stem and a unit."""
+    """Each way to take a name as a known stem and a unit."""
     key, bracketed = _split(name[:200])
     bracketed = bracketed or ("utc" if key.startswith("utc") else "")
     readings: dict[str, str] = {}
     for whole in (key, _PREFIX.sub("", key, count=1)):
-        readings |= {whole.removesuffix(unit): unit for unit in _SUFFIXES if whole.endswith(unit)}
-        readings[whole] = bracketed
+        if whole.startswith(_STEMS):
+            readings |= {whole.removesuffix(unit): unit for unit in _SUFFIXES if whole.endswith(unit)}
+            readings[whole] = bracketed
     return readings
 
 

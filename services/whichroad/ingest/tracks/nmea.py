@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import date, time
 from typing import Any, NamedTuple
 
-from pynmeagps import GET, NMEAMessage, NMEAMessageError, NMEATypeError, calc_checksum
+from pynmeagps import NMEA_PAYLOADS_GET, NMEAMessage, calc_checksum
 
 from whichroad.messages.times import DAY_MS
 
@@ -18,6 +18,14 @@ _MAX_UNDATED = 1000  # fixes kept back in the hope of a date
 # Makers' own sentences start with P, and Garmin's $PGRMC is not an RMC.
 _SENTENCE = re.compile(rb"\$([A-OQ-Z][A-Z](RMC|GGA|GNS|GLL|VTG|ZDA),[ -#%-)+-~]{0,200})(?:\*(\w\w))?")
 _FIELDS = {"RMC": 11, "GGA": 14, "GNS": 12, "GLL": 6, "VTG": 8, "ZDA": 6}
+_USED = "time date day month year lat NS lon EW spd cog sogn cogt status posMode quality".split()  # noqa: SIM905
+# The place, name and type of each field that is used. A whole NMEAMessage would take most of a file's time.
+_LAYOUTS = {
+    kind: [
+        (at, name, form) for at, (name, form) in enumerate(NMEA_PAYLOADS_GET[kind].items()) if name in _USED
+    ]
+    for kind in _FIELDS
+}
 
 
 class NmeaFix(NamedTuple):
@@ -63,9 +71,10 @@ class NmeaDecoder:
     def feed(self, line: bytes) -> list[NmeaFix]:
         """Anything around the sentences, such as a logger's time stamp, is ignored."""
         fixes = []
-        for content, kind, checksum in _SENTENCE.findall(line):
-            if sentence := self._parse(content.decode().rstrip(), kind.decode(), checksum.decode()):
-                fixes += self._take(kind.decode(), sentence)
+        for found in _SENTENCE.findall(line):
+            content, kind, checksum = map(bytes.decode, found)
+            if (sentence := self._parse(content.rstrip(), kind, checksum)) is not None:
+                fixes += self._take(kind, sentence)
         return fixes
 
     def flush(self) -> list[NmeaFix]:
@@ -81,8 +90,9 @@ class NmeaDecoder:
         else:
             self._has_checksums = bool(checksum)
             try:
-                return dict(vars(NMEAMessage("GP", kind, GET, payload=fields, checksum=checksum)))
-            except (NMEAMessageError, NMEATypeError, OverflowError):
+                given = (field for field in _LAYOUTS[kind] if field[0] < len(fields))
+                return {name: NMEAMessage.str2val(fields[at], form) for at, name, form in given}
+            except (ValueError, OverflowError):
                 self._on_skip("unreadable field")
         return None
 
@@ -105,7 +115,8 @@ class NmeaDecoder:
         if _says_void(sentence) or not is_whole or math.isnan(lat + lon):
             moment.is_void = True
         elif kind == "RMC" or math.isnan(moment.lat):
-            moment.lat, moment.lon = lat, lon
+            moment.lat = -abs(lat) if sentence["NS"] == "S" else abs(lat)
+            moment.lon = -abs(lon) if sentence["EW"] == "W" else abs(lon)
         if kind == "RMC":
             moment.day = sentence["date"] if isinstance(sentence.get("date"), date) else None
             _set_motion(moment, sentence.get("spd"), sentence.get("cog"))
