@@ -1,8 +1,9 @@
-"""python -m benchmarks [NAME...]: prints the tables of docs/benchmarks.md."""
+"""python -m benchmarks [NAME...]: prints the tables of docs/benchmarks.md. `features` names all its parts."""
 
 import os
 import sys
 from importlib import import_module
+from itertools import chain
 
 NAMES = (
     "real_drives",
@@ -15,6 +16,11 @@ NAMES = (
     "models",
     "vision",
     "commands",
+    "features.reading",
+    "features.results",
+    "features.python",
+    "features.serve",
+    "features.kafka",
     "video",
     "serving",
     "archive",
@@ -29,8 +35,9 @@ ON_REQUEST = (
     "soak",
 )
 
-if not set(sys.argv[1:]) <= {*NAMES, *ON_REQUEST}:
+chosen = [[it for it in NAMES + ON_REQUEST if name in (it, it.partition(".")[0])] for name in sys.argv[1:]]
+if not all(chosen):
     sys.exit(f"{__doc__}\nNames: {', '.join(NAMES + ON_REQUEST)}")
 os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-for name in sys.argv[1:] or NAMES:
+for name in chain(*chosen or [NAMES]):
     import_module(f"benchmarks.{name}").main()

@@ -1,6 +1,7 @@
-"""What building a map costs: CPU time and peak memory on Porto, tiled 50 and 250 times.
+"""What building a map costs: time and peak memory on Porto, tiled 1, 50 and 250 times.
 
-WHICHROAD_BENCH_RELEASE_1 adds release 0.1.0, and WHICHROAD_BENCH_PEERS adds Valhalla, up to 50 times.
+WHICHROAD_BENCH_PORTOS gives other counts, such as `10,50`. Up to 50, whichroad is also run on one core,
+WHICHROAD_BENCH_RELEASE_1 adds release 0.1.0, and WHICHROAD_BENCH_PEERS adds Valhalla.
 """
 
 import os
@@ -38,13 +39,13 @@ print(pathlib.Path(valhalla.__file__).parent / "bin/valhalla_build_tiles")
 """
 
 
-def tiled_porto(tiles: int) -> Path:
-    """Porto's roads, and copies of them to its east and north."""
-    path = kept(f"porto-{tiles}-times.osm.pbf")
+def tiled(city: str, tiles: int) -> Path:
+    """A city's roads, and copies of them to its east and north."""
+    path = kept(f"{city}-{tiles}-times.osm.pbf")
     if path.exists():
         return path
     places, ways = {}, []
-    source = osmium.FileProcessor(map_file("porto")).with_locations()
+    source = osmium.FileProcessor(map_file(city)).with_locations()
     for way in source.with_filter(osmium.filter.KeyFilter("highway")):
         if way.is_way():
             places |= {node.ref: (node.lon, node.lat) for node in way.nodes if node.location.valid()}
@@ -79,9 +80,11 @@ def _write(lines: pl.DataFrame, file) -> None:
 
 def builds(extract: Path, with_others: bool) -> Iterator[tuple[str, Cost, float]]:
     """Each builder's cost, and the megabytes that it made."""
-    with tempfile.TemporaryDirectory() as folder:
-        cost = run_command([*WHICHROAD, "map", "build", extract, "--out", folder])
-        yield "whichroad", cost, _megabytes(folder)
+    one_core = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
+    for name, launcher in [("whichroad", []), *[("whichroad, on one core", one_core)] * with_others]:
+        with tempfile.TemporaryDirectory() as folder:
+            cost = run_command([*launcher, *WHICHROAD, "map", "build", extract, "--out", folder])
+            yield name, cost, _megabytes(folder)
     if with_others and (release_1 := releases().get("release 0.1.0")):
         with tempfile.TemporaryDirectory() as folder:
             python = Path(release_1[0]).with_name("python")
@@ -100,10 +103,10 @@ def _megabytes(folder: str) -> float:
 
 def main() -> None:
     roads = open_map(map_file("porto")).graph.road_count
-    for tiles in (1, 50, 250):
+    for tiles in map(int, os.environ.get("WHICHROAD_BENCH_PORTOS", "1,50,250").split(",")):
         rows = [
-            [name, cost.cpu_s, 1e6 * cost.cpu_s / (tiles * roads), cost.peak_mb, size_mb]
-            for name, cost, size_mb in builds(tiled_porto(tiles), with_others=tiles <= 50)
+            [name, cost.cpu_s, cost.wall_s, 1e6 * cost.cpu_s / (tiles * roads), cost.peak_mb, size_mb]
+            for name, cost, size_mb in builds(tiled("porto", tiles), with_others=tiles <= 50)
         ]
-        header = ["builder", "CPU s", "µs a road", "peak MB", "map, MB"]
+        header = ["builder", "CPU s", "wall s", "CPU µs a road", "peak MB", "map, MB"]
         print_table(f"Porto times {tiles}: {tiles * roads:,} roads", header, rows)

@@ -1,4 +1,4 @@
-"""Each command from start to exit, on a small input and one ten times larger."""
+"""Commands from start to exit: starting up, very long tracks, 1080p video, images and training."""
 
 import subprocess
 import sys
@@ -8,13 +8,11 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks import simulated
+from benchmarks.features.reading import gpx
 from benchmarks.judge.files import data_folder
 from benchmarks.matchers import map_file
 from benchmarks.measure import WHICHROAD, kept, print_table, run_command
 from benchmarks.photos import scenes
-from benchmarks.streams import servers
-from tests.support.services import Services
-from whichroad.runtime.kafka.cluster import Cluster
 
 LARGEST_ROWS = 10_000_000
 _DECODE = "import cv2, sys\nvideo = cv2.VideoCapture(sys.argv[1])\nwhile video.grab(): pass"
@@ -31,10 +29,8 @@ def track_of(rows: int) -> Path:
 
 def gpx_of(rows: int) -> Path:
     if not (path := kept(f"track-{rows}.gpx")).exists():
-        time = pl.from_epoch(pl.col("time").first() + pl.int_range(pl.len())).dt.strftime("%FT%TZ")
-        point = pl.format('<trkpt lat="{}" lon="{}"><time>{}</time></trkpt>\n', "lat", "lon", time)
-        points = pl.read_csv(track_of(rows)).select(point.str.join()).item()
-        path.write_text(f'<gpx version="1.1"><trk><trkseg>\n{points}</trkseg></trk></gpx>\n')
+        time = pl.first("time") + pl.int_range(pl.len())
+        path.write_text(gpx(pl.read_csv(track_of(rows)).with_columns(time=time)))
     return path
 
 
@@ -106,19 +102,6 @@ def main() -> None:
                 timed(f"`{command}`", f"{count:,} images", command, images, "--model", "paper")
             timed("`train`", f"{count:,} images", "train", images, "--out", folder / "model.npz")
         timed("`train`", "30,000 images", "train", labelled(30_000, folder), "--out", folder / "model.npz")
-
-    with servers() as (folder, bootstrap, redis_url):
-        for count in (30_000, 300_000):
-            with Services(folder, Cluster(bootstrap, f"rows{count}."), redis_url) as services:
-                size, recording, settings = f"{count:,} rows", folder / f"{count}.mcap", services.environment
-                timed("`send`", size, "send", track_of(count), **settings)
-                for stage in ("extractor", "encoder", "classifier", "reconciler"):
-                    services.start(stage, WHICHROAD_MAP=str(porto))
-                services.run("export", "--out", folder / "first")
-                timed("`export`", size, "export", "--out", folder / "exported", **settings)
-                timed("`record`", size, "record", recording, **settings)
-            timed("`replay`", size, "replay", recording, "--map", porto, "--out", folder / "replayed")
-            timed("`diff`", size, "diff", folder / "exported", folder / "replayed")
     order = list(dict.fromkeys(row[0] for row in rows))
     rows.sort(key=lambda row: order.index(row[0]))
     print_table("Commands", ["", "input", "CPU s", "wall s", "peak MB"], rows)

@@ -1,5 +1,6 @@
 """What every benchmark shares: CPU time, peak memory, kept inputs and tables."""
 
+import ctypes
 import os
 import subprocess
 import sys
@@ -22,6 +23,7 @@ subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(used.ru_utime + used.ru_stime, time.perf_counter() - start, used.ru_maxrss / 1024)
 """
+_RESET_PEAK = "5"  # see proc_pid_clear_refs(5)
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,27 @@ def run_command(command: Sequence[object], **environment: str) -> Cost:
     launch = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
     done = subprocess.run(launch, stdout=subprocess.PIPE, env=os.environ | environment, check=True)
     return Cost(*map(float, done.stdout.split()))
+
+
+def cost_in(pids: Sequence[int], work: Callable[[], object]) -> Cost:
+    """What running processes spend while `work` runs here. Memory is the largest one's peak meanwhile."""
+    clocks = [ctypes.c_int() for _ in pids]
+    for pid, clock in zip(pids, clocks, strict=True):
+        ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock))
+        Path(f"/proc/{pid}/clear_refs").write_text(_RESET_PEAK)
+
+    def used_s() -> float:
+        return sum(time.clock_gettime(clock.value) for clock in clocks)
+
+    cpu_s, wall_s = used_s(), time.perf_counter()
+    work()
+    return Cost(used_s() - cpu_s, time.perf_counter() - wall_s, max(status_mb(pid, "VmHWM") for pid in pids))
+
+
+def status_mb(pid: int, field: str) -> float:
+    """One of the sizes that Linux gives of a process."""
+    status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    return int(status[field].split()[0]) / 1024
 
 
 def print_table(title: str, header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:

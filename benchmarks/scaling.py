@@ -1,15 +1,16 @@
 """Time per fix with a track ten times longer and a map fifty times larger, and a worker's own memory."""
 
 import multiprocessing
+import os
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import polars as pl
 
 from benchmarks import simulated
-from benchmarks.building import TILE_DEG, tiled_porto
+from benchmarks.building import TILE_DEG, tiled
 from benchmarks.matchers import match
-from benchmarks.measure import cpu_seconds, print_table
+from benchmarks.measure import cpu_seconds, print_table, status_mb
 from whichroad.api import Matcher
 from whichroad.roads import open_map
 
@@ -22,8 +23,7 @@ def own_mb(path: Path, truth: pl.DataFrame, tiles: int) -> float:
     for turn in range(TILES):
         east, north = (TILE_DEG * k for k in divmod(turn % tiles, 5))
         match(matcher, truth.with_columns(pl.col("lon") + east, pl.col("lat") + north))
-    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
-    return int(status["RssAnon"].split()[0]) / 1024
+    return status_mb(os.getpid(), "RssAnon")
 
 
 def main() -> None:
@@ -33,7 +33,7 @@ def main() -> None:
     laps = [longest.with_columns(pl.col("time") + lap * lap_s) for lap in range(200)]
     tracks, rows = [truth, pl.concat(laps[:20]), pl.concat(laps)], []
     for tiles in (1, TILES):  # each map is built here, so that `own_mb` finds it in the cache
-        matcher = Matcher(path := tiled_porto(tiles))
+        matcher = Matcher(path := tiled("porto", tiles))
         opening_s = cpu_seconds(lambda: open_map(path))
         per_fix = [1e6 * cpu_seconds(lambda: match(matcher, it)) / len(it) for it in tracks]  # noqa: B023
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
