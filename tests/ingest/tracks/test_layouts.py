@@ -12,6 +12,7 @@ import pytest
 
 from tests.support.site import rmc
 from whichroad.errors import InputError
+from whichroad.ingest.tracks import geojson
 from whichroad.ingest.tracks.options import ReadOptions
 from whichroad.ingest.tracks.plain import plain_csv
 from whichroad.ingest.tracks.problems import Problems
@@ -232,6 +233,19 @@ def test_a_log_of_traccar_clients_batches_is_read(read):
     log = [{"device_id": "van", "locations": fixes[:2]}, {"device_id": "van", "location": fixes[2]}]
     assert counts(read(json.dumps(log[0]))) == {"van": 2}
     assert counts(read("\n".join(map(json.dumps, log)))) == {"van": 3}
+
+
+def test_json_records_may_gain_and_lose_fields_far_into_the_file(read, monkeypatch):
+    monkeypatch.setattr(geojson, "_RECORDS_AT_A_TIME", 2)
+    records = [{"time": T + k, "lat": 41.5, "lon": k / 4} for k in range(7)]
+    records[3] = {"heading": 90} | records[3]
+    fixes = read("\n".join(map(json.dumps, records)))
+    assert fixes.select("lon", "heading").rows() == [(k / 4, 90 if k == 3 else None) for k in range(7)]
+
+
+@pytest.mark.parametrize("place", [(41.5, 8.25), (-41.5, 8.25), (41.5, -8.25), (-41.5, -8.25)])
+def test_nmea_is_read_in_every_hemisphere(read, place):
+    assert read(rmc(T, *place)).select("lat", "lon").rows() == [place]
 
 
 def nmea_at(second, lat):

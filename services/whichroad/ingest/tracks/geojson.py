@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -21,6 +22,8 @@ COMMENT = re.compile(r"^[ \t]*(?:(?://|#).*|/\*(?s:(?!/\*).)*?\*/)", re.MULTILIN
 _COMMENT_MARKS = ("//", "/*", "#")
 _MAX_BAD_LINES = 100  # finding the number of each takes a pass over the text
 _MAX_NESTING = 3
+_RECORDS_AT_A_TIME = 5000
+_GEOMETRY = re.compile("Point|LineString|Polygon|Collection", re.IGNORECASE)
 _BATCHES = ("location", "locations", "positions")
 _BETWEEN_DOCUMENTS = re.compile(r"[\s\x1e]*")
 
@@ -28,14 +31,15 @@ Record = dict[str, Any]
 
 
 def read_geojson(source: Source) -> Iterator[pl.DataFrame]:
-    records: list[Record] = []
+    records = _Records()
     lines: list[tuple[Record, list[Any], list[Any]]] = []
-    for geometry, properties in _features(_documents(source)):
+    for geometry, properties in chain.from_iterable(map(_features, _documents(source))):
         kind, coordinates = geometry.get("type"), _listed(geometry.get("coordinates"))
         if not geometry:
-            records += _records(properties)
+            records.add(_records(properties))
         elif kind == "Point":
-            records.append(_position(coordinates) | _flattened(properties) | _position(coordinates))
+            position = _position(coordinates)
+            records.add([position | _flattened(properties) | position])
         elif kind in ("LineString", "MultiPoint"):
             lines.append((properties, coordinates, _times(properties)))
         elif kind == "MultiLineString":
@@ -51,13 +55,47 @@ def read_geojson(source: Source) -> Iterator[pl.DataFrame]:
         return read_columns(*points, source)
     if not lines:
         raise NotATrack(f"{source.name}: the JSON has no points, lines or records with lat and lon")
-    if records:
-        source.count("points skipped: not on a track", count=len(records))
+    if records.count:
+        source.count("points skipped: not on a track", count=records.count)
     cells = _line_cells(lines, source)
     return read_numbered_tracks([cells], CellReader(source, lambda _: iter([cells]), {}), source)
 
 
-def _documents(source: Source) -> list[Any]:
+class _Records:
+    """Kept as columns of text, since a record as a dictionary takes many times its size in the file."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._waiting: list[Record] = []
+        self._names: list[str] = []
+        self._tables: list[pl.DataFrame] = []
+
+    def add(self, records: list[Record]) -> None:
+        self.count += len(records)
+        self._waiting += records
+        if len(self._waiting) >= _RECORDS_AT_A_TIME:
+            self._pack()
+
+    def table(self) -> tuple[list[str], pl.DataFrame]:
+        """The names, and a column for each that is called by its number."""
+        self._pack()
+        return self._names, pl.concat(self._tables, how="diagonal")
+
+    def _pack(self) -> None:
+        rows, self._waiting = self._waiting, []
+        self._names = list(dict.fromkeys(chain(self._names, *rows)))[:MAX_PROPERTIES]
+        columns = (_cells(str(at), [row.get(name) for row in rows]) for at, name in enumerate(self._names))
+        self._tables.append(pl.DataFrame(columns))
+
+
+def _documents(source: Source) -> Iterator[Any]:
+    try:
+        yield from _decoded(_text(source), source)
+    except RecursionError:
+        raise source.error("its JSON is nested too deeply") from None
+
+
+def _text(source: Source) -> str:
     chunks, size = [], 0
     for chunk in source.chunks():
         chunks.append(chunk)
@@ -67,10 +105,7 @@ def _documents(source: Source) -> list[Any]:
     text = "".join(chunks)
     if any(mark in text for mark in _COMMENT_MARKS):
         text = COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
-    try:
-        return list(_decoded(text, source))
-    except RecursionError:
-        raise source.error("its JSON is nested too deeply") from None
+    return text
 
 
 def _decoded(text: str, source: Source) -> Iterator[Any]:
@@ -94,9 +129,9 @@ def _decoded(text: str, source: Source) -> Iterator[Any]:
             yield document
 
 
-def _features(documents: list[Any]) -> Iterator[tuple[Record, Record]]:
+def _features(document: Any) -> Iterator[tuple[Record, Record]]:
     """Each geometry with its properties. A plain record has no geometry."""
-    pending: list[tuple[Any, Record]] = [(documents, {})]
+    pending: list[tuple[Any, Record]] = [(document, {})]
     while pending:
         item, properties = pending.pop()
         if isinstance(item, list):
@@ -107,19 +142,16 @@ def _features(documents: list[Any]) -> Iterator[tuple[Record, Record]]:
             pending.append((item["geometry"] or {"type": "Point"}, _mapping(item.get("properties"))))
         elif members := item.get("features", item.get("geometries")):
             pending.append((_listed(members), properties))
-        elif re.search("Point|LineString|Polygon|Collection", str(item.get("type")), re.IGNORECASE):
+        elif _GEOMETRY.search(str(item.get("type"))):
             yield item, properties
         else:
             yield {}, item
 
 
-def _point_table(records: list[Record], source: Source) -> tuple[list[str], Blocks] | None:
-    names = list(dict.fromkeys(name for record in records for name in record))[:MAX_PROPERTIES]
+def _point_table(records: _Records, source: Source) -> tuple[list[str], Blocks] | None:
+    names, table = records.table()
     if not has_position(find_columns(names, source.options.columns)):
         return None
-    table = pl.DataFrame(
-        [_cells(str(at), [row.get(name) for row in records]) for at, name in enumerate(names)]
-    )
 
     def blocks(_: Source, indexes: Mapping[str, int]) -> Iterator[pl.DataFrame]:
         yield _numbered(table.select(**{key: pl.nth(index) for key, index in indexes.items()}))
@@ -164,18 +196,18 @@ def _records(record: Record) -> list[Record]:
     return members or [own]
 
 
-def _flattened(record: Record, levels: int = _MAX_NESTING) -> Record:
+def _flattened(record: Record, levels: int = _MAX_NESTING, prefix: str = "") -> Record:
     """Nested values under names such as `location.coords.latitude`."""
-    flat = {name: value for name, value in record.items() if not isinstance(value, dict | list)}
-    for name, value in record.items():
-        if isinstance(value, dict) and levels > 1:
-            flat |= {f"{name}.{key}": inner for key, inner in _flattened(value, levels - 1).items()}
+    flat = {prefix + name: value for name, value in record.items() if type(value) not in (dict, list)}
+    for name, value in record.items() if levels > 1 and len(flat) < len(record) else ():
+        if isinstance(value, dict):
+            flat |= _flattened(value, levels - 1, f"{prefix}{name}.")
     return flat
 
 
 def _cells(name: str, values: list[Any]) -> pl.Series:
-    texts = (str(value).strip() if isinstance(value, str | bool) else "" for value in values)
-    return pl.Series(name, [text.encode(errors="replace").decode() or None for text in texts], pl.String)
+    texts = [str(it).strip().encode(errors="replace") if type(it) in (str, bool) else b"" for it in values]
+    return pl.Series(name, texts, pl.Binary).cast(pl.String).replace("", None)
 
 
 def _numbered(cells: pl.DataFrame) -> pl.DataFrame:
