@@ -1,11 +1,12 @@
 """Which descriptors a classifier may judge. The rest are `unknown`, and count as no evidence."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from libdescriptor.stored import Floats, require
+from libdescriptor.stored import Doubles, Floats, require
 from whichroad.stages.classifier.linear import Linear
 from whichroad.stages.classifier.svm import Scores
 
@@ -27,11 +28,15 @@ class Familiarity:
     def distances(self, vectors: Floats) -> Scores:
         if not self.whitening.size:
             return np.zeros(len(vectors))
-        white = (vectors - self.centre).astype(np.float64) @ self.whitening.astype(np.float64)
+        white = (vectors - self.centre).astype(np.float64) @ self._exact_whitening
         return np.asarray(np.sqrt(np.einsum("ij,ij->i", white, white)))
 
     def rejects(self, vectors: Floats) -> NDArray[np.bool_]:
         return self.distances(vectors) > 1
+
+    @cached_property
+    def _exact_whitening(self) -> Doubles:
+        return self.whitening.astype(np.float64)
 
 
 @dataclass(frozen=True, eq=False)
