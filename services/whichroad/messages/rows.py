@@ -1,6 +1,7 @@
 """How a table is stored: as rows of plain values for msgpack, or as packed records for the archive."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Annotated, Any, Generic, TypeVar
 
 import numpy as np
@@ -100,8 +101,13 @@ def _as_bytes(values: Column) -> Column:
     return np.ascontiguousarray(values).view(f"V{values.itemsize * values.shape[1]}").ravel()
 
 
+@cache
+def _dtype(kind: str) -> np.dtype[Any]:
+    return np.dtype(object if kind in _OBJECTS else kind)
+
+
 def _array(kind: str, values: Sequence[Any]) -> Column:
-    dtype = np.dtype(object if kind in _OBJECTS else kind)
+    dtype = _dtype(kind)
     if dtype.shape:
         return np.frombuffer(bytearray().join(values), dtype)
     return np.fromiter(values, dtype, len(values))

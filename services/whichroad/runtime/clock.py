@@ -28,5 +28,10 @@ def with_rollover_mended(live: Observations) -> Observations:
     return live.with_columns(time_ms=live.time_ms + ROLLOVER_MS * early)
 
 
+def until_next_tick_s() -> float:
+    """All gateways tick together, since a batch with any tick makes the reconciler look at every vehicle."""
+    return TICK_S - time.time() % TICK_S
+
+
 def tick() -> Observations:
     return Observations.of(1, kind=Kind.TICK, received_ms=now_ms())

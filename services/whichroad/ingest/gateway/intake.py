@@ -14,7 +14,7 @@ from fastapi import HTTPException
 
 from whichroad.ingest.gateway.rows import Row, Rows, rows_of, table_of
 from whichroad.messages.observations import Kind, Observations
-from whichroad.runtime.clock import TICK_S, now_ms
+from whichroad.runtime.clock import now_ms, until_next_tick_s
 
 RETRY_AFTER_S = 5
 MAX_WAITING_BYTES = 16 * 2**20
@@ -90,7 +90,7 @@ class Intake:
         while True:
             with suppress(HTTPException):
                 await self.submit([Row(kind=Kind.TICK)])
-            await asyncio.sleep(TICK_S)
+            await asyncio.sleep(until_next_tick_s())
 
     async def _write_while_waiting(self) -> None:
         clock = asyncio.get_running_loop().time

@@ -90,7 +90,7 @@ class Checkpoints:
 
     def _journal(self, vehicles: list[str], records: list[bytes]) -> Message:
         key = b"%s%d" % (_JOURNAL_PREFIX, next(self._numbers))
-        fresh = list(set(vehicles) - self._waiting.keys())
+        fresh = list(set(vehicles).difference(self._waiting))  # `- keys()` would walk every vehicle
         self._waiting.update(dict.fromkeys(fresh, key))
         self._journals.append(_Journal(key, time.monotonic(), len(records), fresh))
         self._journalled_rows += len(records)
