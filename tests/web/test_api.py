@@ -97,6 +97,15 @@ def test_an_erased_vehicle_stays_gone_on_replay_and_may_start_afresh(archive, ap
     assert len(api.rows("vehicles", vehicle="gone")) == 1
 
 
+@pytest.mark.parametrize("typed", ["Ren\u00e9", "Rene\u0301"])
+def test_a_name_that_release_1_stored_decomposed_is_found_classed_and_erased(archive, api, typed):
+    archive.write(heard("Rene\u0301", 0))
+    api.put(f"/api/classes/{typed}", json={"class": "bus"}).raise_for_status()
+    assert [it["class"] for it in api.rows("vehicles", vehicle=typed)] == ["bus"]
+    assert api.delete(f"/api/vehicles/{typed}").json()["deleted"]["vehicles"] == 1
+    assert api.rows("vehicles", vehicle=typed) == []
+
+
 def test_a_vehicle_is_followed_again_once_its_clock_no_longer_runs_ahead(archive, api):
     archive.write(heard("van", 3600, received_ms=T0))
     archive.write(heard("van", 8, {"status": Status.TOO_LATE, "way_id": 0}))

@@ -41,6 +41,13 @@ def test_revoking_voids_earlier_tokens_of_that_name_alone(tmp_path):
     assert [bool(restarted.holder(token)) for token in (lost, other, new)] == [False, True, True]
 
 
+def test_a_token_of_release_1_is_revoked_under_either_spelling(tmp_path):
+    tokens = Tokens.open(tmp_path, "secret")
+    old = tokens.issue(Role.VEHICLE, "Rene\u0301")
+    tokens.revocations.revoke("Ren\u00e9")
+    assert tokens.holder(old) is None
+
+
 def test_an_empty_token_file_never_opens_the_door(tmp_path):
     (tmp_path / TOKEN_FILE).write_text("\n")
     with pytest.raises(InputError, match="empty"):

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, delete, insert, select
 from whichroad.archive import outdated, schema
 from whichroad.archive.bulk import Bulk, delete_keys, upsert
 from whichroad.archive.database import Database, lock_rules
+from whichroad.messages.observations import spellings
 from whichroad.messages.routes import VehicleClass
 from whichroad.results.fleet import Fleet
 from whichroad.results.rules import Rules
@@ -60,7 +61,9 @@ class Rulebook:
 
     def adopt(self, rules: Rules) -> None:
         """Those of the options and files. Classes that were set live stay."""
-        listed = {name.encode(): int(it) for name, it in rules.fleet.classes.items()}
+        listed = {
+            name.encode(): int(it) for given, it in rules.fleet.classes.items() for name in spellings(given)
+        }
         with self._database.writing() as connection:
             lock_rules(connection, to_change=True)
             before = _settings(self.in_force(connection))
@@ -83,16 +86,18 @@ class Rulebook:
 
     def set_class(self, vehicle: str, wanted: VehicleClass | None) -> VehicleClass:
         """None leaves it to the fleet file and the default again. Returns the class now in force."""
-        name = vehicle.encode()
+        names = [name.encode() for name in spellings(vehicle)]
         with self._database.writing() as connection:
             lock_rules(connection, to_change=True)
             before = self._class_of(connection, vehicle)
             if wanted is None:
-                _DELETE_CLASSES.execute(connection, [(name, True)])
+                _DELETE_CLASSES.execute(connection, [(name, True) for name in names])
             else:
-                _PUT_CLASSES.execute(connection, [(name, True, int(wanted), clock.now_ms())])
+                _PUT_CLASSES.execute(
+                    connection, [(name, True, int(wanted), clock.now_ms()) for name in names]
+                )
             if (after := self._class_of(connection, vehicle)) != before:
-                outdated.add_all_time(connection, schema.vehicles.c.vehicle == name)
+                outdated.add_all_time(connection, schema.vehicles.c.vehicle.in_(names))
         return after
 
     def _class_of(self, connection: Connection, vehicle: str) -> VehicleClass:

@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, Table, select
 
 from whichroad.archive import schema
 from whichroad.archive.database import Database
+from whichroad.messages.observations import spellings
 
 EARLIEST_MS, LATEST_MS = -(2**62), 2**62
 
@@ -35,7 +36,8 @@ class Selection:
     def of_vehicle(self, table: Table) -> list[ColumnElement[bool]]:
         if self.vehicle is None:
             return [table.c.vehicle >= self.cursor.vehicle.encode()]
-        return [table.c.vehicle == self.vehicle.encode()]
+        names = [name.encode() for name in spellings(self.vehicle) if name >= self.cursor.vehicle]
+        return [table.c.vehicle.in_(names)]
 
     def overlapping_trips(self) -> list[ColumnElement[bool]]:
         trips = schema.trips.c

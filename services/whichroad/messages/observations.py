@@ -1,6 +1,7 @@
 """The observation: the one record that travels from the vehicle to the reconciler."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Self
@@ -28,8 +29,18 @@ MAX_VEHICLE_BYTES = 128
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
+def composed(name: str) -> str:
+    """Unicode can write "é" as one character or two. Names use the former."""
+    return unicodedata.normalize("NFC", name)
+
+
+def spellings(name: str) -> list[str]:
+    """Under which a vehicle may be stored, since release 0.1.0 kept a live sender's name as it came."""
+    return sorted({name, composed(name), unicodedata.normalize("NFD", name)})
+
+
 def check_vehicle(name: str) -> str:
-    name = name.strip()
+    name = composed(name.strip())
     if not name or _CONTROL_CHARACTER.search(name) or len(name.encode()) > MAX_VEHICLE_BYTES:
         raise InputError(
             f"a vehicle needs a name of 1 to {MAX_VEHICLE_BYTES} bytes with no control character"

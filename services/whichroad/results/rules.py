@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from whichroad.errors import InputError
+from whichroad.messages.observations import composed
 from whichroad.messages.routes import AS_FOR_A_CAR, VehicleClass
 from whichroad.results.borders import cut_at_borders
 from whichroad.results.fleet import Fleet, class_named, read_fleet
@@ -46,7 +47,7 @@ class Rules:
     ) -> Self:
         """From what users give: names of classes, and files. `speeding` sets the two fields for it."""
         if isinstance(fleet, Mapping):
-            classes = {str(vehicle): class_named(name) for vehicle, name in fleet.items()}
+            classes = {composed(str(vehicle)): class_named(name) for vehicle, name in fleet.items()}
         else:
             classes = read_fleet(Path(fleet)) if fleet else {}
         polygons = None

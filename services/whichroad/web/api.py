@@ -1,5 +1,6 @@
 """The archive over HTTP, for the operator alone."""
 
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from functools import lru_cache, partial
 from typing import Annotated
@@ -14,7 +15,7 @@ from whichroad.archive.database import Database
 from whichroad.archive.selection import Selection
 from whichroad.archive.store import Archive, Retention
 from whichroad.errors import InputError, Unavailable
-from whichroad.messages.observations import MAX_VEHICLE_BYTES, Kind, Observations
+from whichroad.messages.observations import MAX_VEHICLE_BYTES, Kind, Observations, spellings
 from whichroad.messages.recording import RecordingWriter
 from whichroad.messages.times import HOUR_MS, QUARTER_HOUR_MS, iso_second
 from whichroad.results.geojson import features, point_features
@@ -105,11 +106,13 @@ def routes(
         if not 0 < len(vehicle.encode()) <= MAX_VEHICLE_BYTES:
             raise InputError(f"vehicle: a name has 1 to {MAX_VEHICLE_BYTES} bytes")
         now_ms = clock.now_ms()
-        # In this order, or the stream's row could get to the archive first and leave nothing to count.
-        deleted = await run_in_threadpool(archive.erase, vehicle, now_ms)
-        await erase(
-            Observations.of(1, vehicle=[vehicle], kind=Kind.ERASE, time_ms=now_ms, received_ms=now_ms)
-        )
+        deleted: Counter[str] = Counter()
+        for name in spellings(vehicle):
+            # In this order, or the stream's row could get to the archive first and leave nothing to count.
+            deleted.update(await run_in_threadpool(archive.erase, name, now_ms))
+            await erase(
+                Observations.of(1, vehicle=[name], kind=Kind.ERASE, time_ms=now_ms, received_ms=now_ms)
+            )
         return _erasure_receipt(vehicle, deleted, now_ms, copies_h)
 
     return router

@@ -18,6 +18,7 @@ import msgspec
 from filelock import FileLock
 
 from whichroad.errors import InputError
+from whichroad.messages.observations import spellings
 
 TOKEN_FILE = "operator-token"
 REVOCATIONS_FILE = "revoked.json"
@@ -64,7 +65,7 @@ class Revocations:
         self._checked_s = time.monotonic()
 
     def revoked_ms(self, name: str) -> int:
-        return max(self._in_file().get(name, 0), self._shared_ms.get(name, 0))
+        return max(known.get(it, 0) for known in (self._in_file(), self._shared_ms) for it in spellings(name))
 
     def revoke(self, name: str) -> int:
         """Void every token issued so far under `name`, and say up to when. One issued afterwards works."""

@@ -27,7 +27,7 @@ from whichroad.ingest.gateway.sender_units import SenderUnits, usual_unit
 from whichroad.ingest.gateway.tally import TalliedRoute
 from whichroad.ingest.tracks.options import SpeedUnit
 from whichroad.messages import wire
-from whichroad.messages.observations import END_OF_INPUT, Kind, Observations, View, check_vehicle
+from whichroad.messages.observations import END_OF_INPUT, Kind, Observations, View, check_vehicle, composed
 from whichroad.messages.times import is_rolled_over
 from whichroad.runtime import metrics
 from whichroad.runtime.clock import now_ms, with_rollover_mended
@@ -56,7 +56,7 @@ def _vehicle(request: Request, holder: Holder, named: str) -> str:
     if holder.role is not Role.VEHICLE:
         vehicle = request.state.sender = check_vehicle(named)
         return vehicle
-    if named.strip() not in ("", holder.name):
+    if composed(named.strip()) not in ("", composed(holder.name)):
         raise HTTPException(
             403, f"this token writes only {holder.name!r}; give that as the device identifier"
         )

@@ -1,6 +1,5 @@
 """Vehicles' names, from a column or from a file's name."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +8,7 @@ import polars as pl
 
 from whichroad.ingest.tracks.problems import quoted
 from whichroad.ingest.tracks.source import Source
-from whichroad.messages.observations import MAX_VEHICLE_BYTES
+from whichroad.messages.observations import MAX_VEHICLE_BYTES, composed
 
 
 def name_vehicles(cells: pl.DataFrame, source: Source) -> pl.DataFrame:
@@ -50,7 +49,7 @@ def names_after(paths: Sequence[Path]) -> list[str]:
 
 def fitted(name: str) -> str:
     """The end of a name that is too long, since that is where file names differ."""
-    data = unicodedata.normalize("NFC", name).encode(errors="replace")
+    data = composed(name).encode(errors="replace")
     return data[-MAX_VEHICLE_BYTES:].decode(errors="ignore")
 
 
