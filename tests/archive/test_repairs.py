@@ -156,18 +156,6 @@ def test_a_drive_whose_second_half_comes_two_days_later_is_one_drive(live, days)
     assert live.replayed
 
 
-def test_a_clock_that_steps_back_an_hour_in_mid_drive_loses_no_fix(live, world, tmp_path):
-    track = driving("van", 1, 3)
-    track = track[track.time_ms < START_MS + 5 * HOUR_MS]
-    stepped = track.with_columns(time_ms=track.time_ms - HOUR_MS * (np.arange(len(track)) > len(track) // 2))
-    end = Observations.of(1, vehicle="van", kind=Kind.END, time_ms=stepped.time_ms.max())
-    live.send(*(stepped[first : first + 10] for first in range(0, len(stepped), 10)), end, pause_ms=5000)
-    expected = matched(
-        world / "map.osm", [Observations.concat([stepped, end]).in_time_order()], tmp_path / "m"
-    )
-    assert_same_tables(live.settle(), expected)
-
-
 def as_a_file(rows):
     """What `match` and `send` read of one vehicle's samples, given in the order that they came."""
     rows = rows[rows.kind == Kind.SAMPLE].in_time_order()
@@ -186,15 +174,62 @@ def unused(live):
     return {row["reason"]: row["count"] for row in live.api.rows("refusals")}
 
 
-@pytest.mark.parametrize("step_back", [1, 20])
-def test_fixes_whose_time_is_taken_are_kept_and_counted_once(live, world, one_drive, step_back, tmp_path):
+@pytest.mark.parametrize("rivals", [0, 20])
+def test_fixes_whose_time_is_taken_are_kept_and_counted_once(live, world, one_drive, rivals, tmp_path):
     rows = np.arange(len(one_drive))
-    track = one_drive.with_columns(time_ms=one_drive.time_ms[rows - step_back * (rows >= 30)])
+    track = one_drive.with_columns(time_ms=one_drive.time_ms[rows - (rows >= 30) * (not rivals)])
+    track = Observations.concat([track, track[:rivals].with_columns(lat=track.lat[:rivals] + 0.02)])
     for _ in range(2):
         live.send(track[:40], track[40:], as_a_file(track)[-1:])
         assert_same_tables(found := live.settle(), matched(world / "map.osm", [as_a_file(track)], tmp_path))
         assert unused(live).get("time_taken", 0) == len(track) - len(found["fixes"])
-    assert step_back == 1 or unused(live) == {"time_taken": 20}
+    assert not rivals or unused(live) == {"time_taken": 20}
+
+
+def total_km(tables):
+    return sum(float(row[4]) for row in tables["mileage"])
+
+
+@pytest.mark.parametrize("request_rows", [1, 7])
+@pytest.mark.parametrize(
+    ("ahead_s", "first", "stop"),
+    [(400, 0, 40), (3600, 0, 40), (3600, 20, 40), (-3600, 20, 40)],
+    ids=["set back", "set back an hour", "leaps and returns", "falls back and returns"],
+)
+def test_a_clock_that_goes_back_in_mid_drive_gives_the_true_drive(
+    live, world, one_drive, ahead_s, first, stop, request_rows, tmp_path
+):
+    is_wrong = np.isin(np.arange(len(one_drive)), np.arange(first, stop))
+    track = one_drive.with_columns(time_ms=one_drive.time_ms + 1000 * ahead_s * is_wrong)
+    live.send(*(track[at : at + request_rows] for at in range(0, len(track), request_rows)))
+    live.send(track[first:stop][-3:], as_a_file(one_drive)[-1:])  # a request comes again
+    expected = matched(world / "map.osm", [as_a_file(one_drive)], tmp_path / "matched")
+    for _ in range(2):
+        found = live.settle()
+        assert [row[:5] for row in found["fixes"]] == [row[:5] for row in expected["fixes"]]
+        assert (found["mileage"], found["events"]) == (expected["mileage"], expected["events"])
+        assert unused(live) == {"clock_set_back": stop - first}
+        live.archive.expire(live.now_ms + 31 * DAY_MS)
+        repairs.ask_for(live.archive.database, Selection(), live.now_ms)
+
+
+def test_a_clock_that_goes_back_is_mended_while_the_drive_goes_on(live, world, one_drive, tmp_path):
+    track = one_drive.with_columns(time_ms=one_drive.time_ms + HOUR_MS * (np.arange(len(one_drive)) < 45))
+    live.send(*(track[at : at + 1] for at in range(len(track))), as_a_file(one_drive)[-1:], pause_ms=10_000)
+    expected = matched(world / "map.osm", [as_a_file(one_drive)], tmp_path / "matched")
+    assert live.settle()["mileage"] == expected["mileage"]
+    assert live.replayed < 4 * len(track)
+
+
+@pytest.mark.parametrize("what_lags", ["its clock", "its positions"])
+def test_a_second_device_that_lags_adds_no_distance(live, world, one_drive, what_lags, tmp_path):
+    second = one_drive.with_columns(time_ms=one_drive.time_ms + 303_000, lat=one_drive.lat + 3e-5)
+    requests = [it[at : at + 1] for at in range(len(second)) for it in (one_drive, second)]
+    live.send(*(requests if what_lags == "its clock" else sorted(requests, key=lambda it: it.time_ms[0])))
+    live.send(as_a_file(one_drive)[-1:].with_columns(time_ms=second.time_ms[-1:]))
+    expected = matched(world / "map.osm", [as_a_file(one_drive)], tmp_path / "matched")
+    assert total_km(live.settle()) == pytest.approx(total_km(expected), rel=0.01)
+    assert unused(live)["second_device"] == len(second)
 
 
 @pytest.mark.parametrize("request_rows", [1, 1000])

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 
 from whichroad.api.images import Descriptors, ModelChoice, Picture, codes_of, model_of
 from whichroad.errors import InputError
-from whichroad.messages.observations import SCENE_LABELS, UNTIMED, Kind, Observations, View
+from whichroad.messages.clocks import without_lag
+from whichroad.messages.observations import SCENE_LABELS, UNTIMED, Kind, Observations, View, composed
 from whichroad.messages.routes import Direction, Evidence, Fixes, LimitSource, RoadClass, Routes, Status
 from whichroad.messages.row_order import own_times
 from whichroad.messages.table import Column
@@ -125,9 +126,10 @@ class Matcher:
             raise InputError(f"each column must hold one value, or one for each time: {error}") from None
         if views is not None:
             rows = self._with_scenes(rows, views)
-        order = np.lexsort((time_ms, number))
-        order = order[time_ms[order] >= 0]  # a missing time is shared with nobody
-        time_ms[order] = own_times(number[order], time_ms[order], rows.lat[order], rows.lon[order])
+        order = np.flatnonzero(time_ms >= 0)  # a missing time is shared with nobody
+        for retimed in (without_lag, own_times):
+            order = order[np.lexsort((time_ms[order], number[order]))]
+            time_ms[order] = retimed(number[order], time_ms[order], rows.lat[order], rows.lon[order])
         rows = rows.timed_at(time_ms)
         order = np.lexsort((rows.time_ms, number))
         ends = Observations.of(len(names), vehicle=names, kind=Kind.END)
@@ -181,7 +183,9 @@ def _milliseconds(time: ArrayLike) -> Column:
 def _numbered(vehicles: Column) -> tuple[Column, Column]:
     numbers: dict[str, int] = {}
     number = np.array([numbers.setdefault(str(name), len(numbers)) for name in vehicles.tolist()], np.int64)
-    return np.array(list(numbers), object), number
+    spelt: dict[str, int] = {}
+    merged = np.array([spelt.setdefault(composed(name), len(spelt)) for name in numbers], np.int64)
+    return np.array(list(spelt), object), merged[number]
 
 
 def _fix_of_each(routes: Routes, number: Column, names: Column) -> Fixes:

@@ -13,7 +13,7 @@ import numpy as np
 import zstandard
 from sqlalchemy import Connection, delete, func, select
 
-from whichroad.archive import observations, schema, shared_times
+from whichroad.archive import clock_faults, observations, schema, shared_times
 from whichroad.archive.bulk import delete_keys, upsert
 from whichroad.archive.database import Database
 from whichroad.archive.packing import unpack
@@ -68,10 +68,13 @@ def expire(database: Database, before_ms: int) -> None:
 
 def page(connection: Connection, vehicle: bytes, from_ms: int, horizon_ms: int, size: int) -> Replayed:
     """About the first `size` observations in [from_ms, horizon_ms), as `match` would be given them."""
-    recent, to_ms = _recent_page(connection, vehicle, from_ms, horizon_ms, size)
-    older, to_ms = _history_page(connection, vehicle, from_ms, to_ms, size)
+    stored, to_ms = _stored_page(connection, vehicle, from_ms, horizon_ms, size)
     routed, to_ms = _routed_page(connection, vehicle, from_ms, to_ms)
-    stored = Observations.concat([older, recent]).in_time_order()
+    if clock_faults.are_near(connection, vehicle, from_ms, to_ms):
+        context_ms = clock_faults.CONTEXT_MS
+        stored = between(connection, vehicle, from_ms - context_ms, to_ms + context_ms)
+        routed = routed[~shared_times.have_places_of(routed, stored)]  # at whatever time they were given
+        stored = stored.timed_at(clock_faults.mended(stored).time_ms).in_time_order()
     # Release 0.1.0 kept a fix for 30 days, but its routes for 400. No repair may drop a fix that they show.
     rows = Observations.concat([stored, routed[~shared_times.are_among(routed, stored)]])
     rows = rows[(from_ms <= rows.time_ms) & (rows.time_ms < to_ms)].in_time_order()
@@ -88,6 +91,22 @@ def page(connection: Connection, vehicle: bytes, from_ms: int, horizon_ms: int, 
     moment = 2 * rows.time_ms + rows.kind
     rows = rows[np.arange(len(rows)) - np.searchsorted(moment, moment) < _ROWS_PER_MOMENT]
     return Replayed(rows, to_ms, rivals, are_used)
+
+
+def between(connection: Connection, vehicle: bytes, from_ms: int, to_ms: int) -> Observations:
+    """All that is stored with a time in [from_ms, to_ms), as it came."""
+    pages = [Observations.of()]
+    while from_ms < to_ms:
+        rows, end_ms = _stored_page(connection, vehicle, from_ms, to_ms, _MOST_ROWS_OF_ONE_TIME)
+        pages.append(rows[(from_ms <= rows.time_ms) & (rows.time_ms < end_ms)])
+        from_ms = end_ms
+    return Observations.concat(pages)
+
+
+def _stored_page(connection: Connection, vehicle: bytes, from_ms: int, to_ms: int, size: int) -> Page:
+    recent, to_ms = _recent_page(connection, vehicle, from_ms, to_ms, size)
+    older, to_ms = _history_page(connection, vehicle, from_ms, to_ms, size)
+    return Observations.concat([older, recent]).in_time_order(), to_ms
 
 
 def _end_of_page(time_ms: Column, size: int, latest_ms: int) -> int:

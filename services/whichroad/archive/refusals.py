@@ -40,7 +40,7 @@ def add(database: Database, refusals: Collection[Refusal]) -> None:
     """A gateway's counts. One that comes again, or is older than an erasure, changes nothing."""
     with database.writing() as connection:
         erased_ms = erasure.erased_ms(connection, {it.vehicle for it in refusals})
-        _write(connection, [it for it in refusals if it.first_ms > erased_ms.get(it.vehicle, -1)])
+        write(connection, [it for it in refusals if it.first_ms > erased_ms.get(it.vehicle, -1)])
 
 
 def add_unused(connection: Connection, seen: Observations, answers: Answers) -> None:
@@ -52,7 +52,7 @@ def add_unused(connection: Connection, seen: Observations, answers: Answers) -> 
             Refusal(vehicle, "observation", Status(status).name.lower(), 1, at_ms, at_ms, time_ms, 0)
             for vehicle, status, at_ms, time_ms in zip(*(it[unused].tolist() for it in columns), strict=True)
         ]
-        _write(connection, refusals)
+        write(connection, refusals)
 
 
 def count_rivals(connection: Connection, fixes: Observations, are_used: Column) -> None:
@@ -64,7 +64,7 @@ def count_rivals(connection: Connection, fixes: Observations, are_used: Column) 
         for vehicle, at_ms, source in zip(fixes.vehicle, fixes.received_ms.tolist(), sources, strict=True)
     ]
     _DELETE.execute(connection, list(map(_key, compress(refusals, are_used))))
-    _write(connection, list(compress(refusals, ~are_used)))
+    write(connection, list(compress(refusals, ~are_used)))
 
 
 def counts(database: Database, selection: Selection) -> pl.DataFrame:
@@ -90,7 +90,7 @@ def _key(it: Refusal) -> Row:
     )
 
 
-def _write(connection: Connection, refusals: list[Refusal]) -> None:
+def write(connection: Connection, refusals: list[Refusal]) -> None:
     by_serial: dict[int, dict[Row, Row]] = defaultdict(dict)  # a statement may touch each row only once
     for it in refusals:
         key = _key(it)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import BigInteger, Connection, Row, case, delete, func, insert, literal, select, true, update
 
-from whichroad.archive import history, marks, refusals, schema
+from whichroad.archive import clock_faults, history, marks, refusals, schema
 from whichroad.archive.bulk import delete_keys
 from whichroad.archive.database import Database
 from whichroad.archive.selection import Selection
@@ -22,6 +22,7 @@ from whichroad.errors import Unavailable
 from whichroad.messages import wire
 from whichroad.messages.effort import cuts, effort
 from whichroad.messages.observations import Observations
+from whichroad.messages.refusals import Refusal
 from whichroad.messages.repairs import PRESENT_MS, Job, Piece, Progress, as_rows, messages_in
 from whichroad.messages.times import DAY_MS, HOUR_MS
 from whichroad.runtime import clock, metrics
@@ -128,8 +129,11 @@ class Repairer:
         if abs(now_ms - self._looked_ms) >= _LOOK_EVERY_MS:
             self._looked_ms = now_ms
             for vehicle in self._due(now_ms):
+                with self._database.reading() as connection:
+                    late = clock_faults.late_ranges(connection, vehicle)
+                    faults = clock_faults.look_for(connection, late, history.between)
                 with self._database.writing() as connection:
-                    _start_job(connection, vehicle, now_ms)
+                    _start_job(connection, vehicle, now_ms, faults)
         with self._database.reading() as connection:
             jobs = connection.execute(select(_jobs).order_by(_jobs.c.sent_ms)).all()  # each vehicle in turn
         lost_before_ms = max(now_ms - _ANSWER_WITHIN_MS, self._started_ms)
@@ -198,9 +202,10 @@ def _pieces(job: Job, ticket: int, rows: Observations, start_ms: int, end_ms: in
     ]
 
 
-def _start_job(connection: Connection, vehicle: bytes, now_ms: int) -> None:
+def _start_job(connection: Connection, vehicle: bytes, now_ms: int, faults: list[Refusal]) -> None:
     """Of the vehicle's earliest mark, and all that it reaches. A job's range runs from trip to trip."""
-    connection.execute(select(schema.vehicles.c.vehicle).filter_by(vehicle=vehicle).with_for_update())
+    if connection.scalar(select(schema.vehicles.c.vehicle).filter_by(vehicle=vehicle).with_for_update()):
+        clock_faults.note(connection, faults, now_ms)  # unless it has just been erased
     marked = connection.execute(
         select(_marks).filter_by(vehicle=vehicle).order_by(_marks.c.first_ms).with_for_update()
     ).all()

@@ -21,6 +21,11 @@ def are_among(routed: Observations, stored: Observations) -> Column:
     return np.asarray(found)
 
 
+def have_places_of(routed: Observations, stored: Observations) -> Column:
+    stored = stored[is_valid(stored.lat, stored.lon)]
+    return np.isin(*(to_units(it.lat) + 1j * to_units(it.lon) for it in (routed, stored)))
+
+
 def rivals(rows: Observations, own_ms: Column) -> tuple[Observations, Column]:
     """The fixes that share a time with one in another place, and whether the matcher will take each."""
     valid = np.flatnonzero(is_valid(rows.lat, rows.lon))

@@ -9,6 +9,7 @@ import numpy as np
 from sqlalchemy import Connection, delete, exists, select
 
 from whichroad.archive import (
+    clock_faults,
     erasure,
     history,
     marks,
@@ -59,6 +60,7 @@ class Archive:
         self.rulebook = Rulebook(self.database)
         self.answers = Answers(self.database, self.rulebook, announces)
         self._announces = announces
+        self._zigzags = clock_faults.Zigzags(history.between)
 
     def write(self, routes: Routes) -> None:
         """Store a batch in one transaction. Writing it again, whole or in part, changes nothing."""
@@ -84,6 +86,7 @@ class Archive:
             kept = kept if self.retention.descriptor_days else observations.without_descriptors(kept)
             outdated += marks.ranges_of(observations.write(connection, kept, answers))
             marks.add(connection, outdated, clock.now_ms())
+            self._zigzags.look_at(connection, routes, wanted_spans, clock.now_ms())
             repairs.note_progress(connection, routes.observations)
         if any_erased:
             self.database.scrub()

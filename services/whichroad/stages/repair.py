@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 
 from whichroad.messages import wire
+from whichroad.messages.clocks import LONGEST_STEP_MS
 from whichroad.messages.observations import Kind, Observations
 from whichroad.messages.repairs import PRESENT_MS, Job, Piece, Progress, as_rows, messages_in
 from whichroad.messages.routes import Answers, Routes, Spans, Status
@@ -23,6 +24,7 @@ from whichroad.messages.times import HOUR_MS
 _KEY_START = "\t"  # which no vehicle's name has
 _MAX_HELD_ROWS = 256
 _REVISIONS_PER_MS = 2000  # to start above the matcher, which counts up from the clock in microseconds
+_MENDED_MS = LONGEST_STEP_MS + HOUR_MS  # an old route may reach so far past fixes whose clock was mended
 _NOTHING = Routes()
 
 Matcher = Stage[Observations, Routes]
@@ -166,7 +168,8 @@ class Repairing:
         if (found.spans.start_ms < job.from_ms).any() or (found.spans.end_ms > job.until_ms).any():
             routes = routes.within(job.from_ms, job.until_ms)
         if len(spans := routes.spans):
-            published_ms = np.append(replay.published_ms or spans.start_ms[0], spans.end_ms)
+            since_ms = replay.published_ms or max(spans.start_ms[0] - _MENDED_MS, 0)
+            published_ms = np.append(since_ms, spans.end_ms)
             routes = replace(
                 routes, spans=spans.with_columns(start_ms=np.minimum(spans.start_ms, published_ms[:-1]))
             )
@@ -187,7 +190,9 @@ def _closing_row(vehicle: str, job: Job, replay: _Replay) -> Observations:
 
 def _clearing_the_rest(vehicle: str, job: Job, replay: _Replay) -> Routes:
     """An empty span from the last one to the end of the job."""
-    start_ms, end_ms = replay.published_ms, replay.last_ms + 1 if job.until_ms == PRESENT_MS else job.until_ms
+    start_ms, end_ms = replay.published_ms, job.until_ms
+    if end_ms == PRESENT_MS:
+        end_ms = replay.last_ms + _MENDED_MS
     if not 0 < start_ms < end_ms:
         return _NOTHING
     replay.published_ms = end_ms

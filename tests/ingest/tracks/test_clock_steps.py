@@ -48,3 +48,33 @@ def test_the_drive_keeps_its_order_and_the_next_one_its_times(tmp_path, back_s, 
 )
 def test_rows_that_are_only_out_of_order_keep_their_times(tmp_path, order):
     assert read(tmp_path / "a.csv", 5 * order, order) == (list(range(0, 500, 5)), [])
+
+
+def test_a_step_at_a_red_light_is_mended_too(tmp_path):
+    rows = np.arange(200)
+    places = np.where(rows < 110, np.minimum(rows, 100), rows - 9) + rows / 1000
+    seconds, [line] = read(tmp_path / "a.csv", 5 * rows - 300 * (rows >= 105), places)
+    assert seconds == (5 * rows).tolist() and "the clock went back" in line
+
+
+def test_the_parts_of_a_round_trip_keep_their_times_in_either_order(tmp_path):
+    order = np.roll(np.arange(100), 50)
+    seconds, lines = read(tmp_path / "a.csv", 5 * order, np.minimum(order, 99 - order))
+    assert (sorted(seconds), lines) == (list(range(0, 500, 5)), [])
+
+
+@pytest.mark.parametrize("lag_s", [62, 303])
+def test_a_second_device_that_lags_gets_the_times_of_the_first(tmp_path, lag_s):
+    rows = np.arange(200)
+    seconds, places = np.append(5 * rows, 5 * rows + lag_s), np.append(rows, rows + 0.05)
+    order = np.argsort(seconds)
+    found, [line] = read(tmp_path / "a.csv", seconds[order], places[order])
+    assert found == (5 * rows).repeat(2).tolist() and "a second device" in line
+
+
+def test_a_phone_that_reports_while_parked_has_its_own_times_again_after_the_stop(tmp_path):
+    rows = np.arange(300)
+    places = np.where(rows < 200, np.minimum(rows, 100), rows - 99) + rows / 10_000
+    sent_s = 5 * rows - 300 * (rows >= 50)
+    seconds, _ = read(tmp_path / "a.csv", sent_s, places)
+    assert (seconds[:100], seconds[200:]) == ((5 * rows[:100]).tolist(), sent_s[200:].tolist())

@@ -6,13 +6,9 @@ import polars as pl
 from whichroad.ingest.tracks.fixes import HAS_FIX, places_of
 from whichroad.ingest.tracks.problems import quoted
 from whichroad.ingest.tracks.source import Source
-from whichroad.messages.steps import metres_between, steps_m
+from whichroad.messages.clocks import has_room, steps_back
 from whichroad.messages.table import Column
-from whichroad.messages.times import HOUR_MS
 
-_LONGEST_STEP_MS = 2 * HOUR_MS
-_MOVING_MPS = 3.0
-_DRIVABLE_MPS = 40.0
 _WHAT = "steps mended: the clock went back in mid-drive, so the rows up to the next stop are timed later"
 
 
@@ -36,7 +32,7 @@ class ClockSteps:
             times = np.append(last_ms, time_ms[first:stop])
             _shift(shift_ms, times, np.vstack([last_place, places[first:stop]]))
             time_ms[first:stop] = times[1:]
-        for row in _steps_back(vehicles.rle_id().to_numpy(), time_ms, places).tolist():
+        for row in steps_back(vehicles.rle_id().to_numpy(), time_ms, places).tolist():
             vehicle, back_ms = vehicles[row], int(time_ms[row - 1] - time_ms[row])
             where = f"vehicle {quoted(vehicle)}, {self._source.place(fixes['line'][row])}"
             self._source.count(_WHAT, f"{where}, by {back_ms / 1000:g} s")
@@ -54,26 +50,11 @@ class ClockSteps:
 
 
 def _shift(shift_ms: int, time_ms: Column, places: Column) -> None:
-    """In place, up to a silence that has room for the shift, or a row of another time altogether."""
-    steps_ms = np.diff(time_ms)
-    ends = (steps_ms - shift_ms > 1000 * steps_m(places) / _DRIVABLE_MPS) | (steps_ms < -shift_ms)
-    time_ms[: ends.argmax() + 1 if ends.any() else None] += shift_ms
-
-
-def _steps_back(vehicle: Column, time_ms: Column, places: Column) -> Column:
-    """The rows that are dated before the last, yet go straight on at the pace of the legs around."""
-    steps_ms = np.diff(time_ms)
-    legs = np.flatnonzero((steps_ms < 0) & (steps_ms > -_LONGEST_STEP_MS))
-    legs = legs[(legs >= 2) & (legs < len(steps_ms) - 2)]
-    around = legs[:, None] + np.array([-2, -1, 1, 2])
-    metres, beside_ms = steps_m(places), steps_ms[around]
-    usual_m = metres[around].mean(axis=1)
-    across_m = metres_between(places[legs - 1], places[legs + 2])
-    is_step = (
-        (vehicle[legs - 2] == vehicle[legs + 3])
-        & (beside_ms.max(axis=1) < 3 * beside_ms.min(axis=1))
-        & (1000 * metres[around] > _MOVING_MPS * beside_ms).all(axis=1)
-        & (np.abs(metres[legs] - usual_m) < usual_m / 2)
-        & (across_m > 0.8 * (metres[legs - 1] + metres[legs] + metres[legs + 1]))
-    )
-    return np.asarray(legs[is_step] + 1)
+    """In place, up to a silence or stop that has room for the shift, or a row of another time altogether."""
+    others = np.flatnonzero(np.diff(time_ms) < -shift_ms)
+    stop = others[0] + 1 if len(others) else len(time_ms)
+    room = np.flatnonzero(has_room(np.maximum.accumulate(time_ms[:stop]), places[:stop], shift_ms))
+    if len(room):
+        time_ms[: room[0]] = np.minimum(time_ms[: room[0]] + shift_ms, time_ms[room[0]])
+    else:
+        time_ms[:stop] += shift_ms

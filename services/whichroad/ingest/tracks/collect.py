@@ -14,7 +14,7 @@ from whichroad.ingest.tracks.inputs import Drive, TrackFile, clips_at, find_inpu
 from whichroad.ingest.tracks.options import ReadOptions
 from whichroad.ingest.tracks.problems import Problems
 from whichroad.ingest.tracks.rollover import Rollover
-from whichroad.ingest.tracks.shared_times import with_own_times
+from whichroad.ingest.tracks.shared_times import with_own_times, without_second_devices
 from whichroad.ingest.tracks.source import NotATrack, Source
 from whichroad.ingest.tracks.vehicles import fitted, names_after
 from whichroad.results.spill import Spill, in_order
@@ -48,7 +48,7 @@ class Collector:
                 raise InputError(self._why_no_fix or f"{paths[0]}: there is no valid fix in it")
             chunks = (rows for (rows,) in in_order(self._spill) if len(rows))
             for rows, following in pairwise(chain(chunks, [pl.DataFrame(schema=SCHEMA)])):
-                yield with_own_times(rows, self._problems, following)
+                yield with_own_times(without_second_devices(rows, self._problems), self._problems, following)
 
     def _read(self, tracks: list[TrackFile], drives: list[Drive]) -> None:
         options = self._options

@@ -45,8 +45,15 @@ const REASONS = {
   unavailable: "the server was overloaded or could not store it",
 };
 
+/** @type {Record<string, string>} */
+const MENDED = {
+  clock_set_back: "given other times, because the device's clock went back in mid-drive",
+  second_device: "left out, because a second device under this name reports the same drive later",
+};
+
 /** @param {Refusal} refusal @param {number} now */
 export function refusalSentence({ what, reason, count, last }, now) {
+  if (reason in MENDED) return `${counted(count, "report")} ${MENDED[reason]}, last ${age(last, now)}.`;
   const fate =
     what === "request" ? `${counted(count, "request")} refused` : `${counted(count, "report")} not used`;
   return `${fate}, last ${age(last, now)}: ${REASONS[reason] ?? spelt(reason).toLowerCase()}.`;

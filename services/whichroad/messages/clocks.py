@@ -1,0 +1,167 @@
+"""Telling from a vehicle's places that a clock was set back, or that a second device lags the first.
+
+Sorted by time, such fixes are shuffled: the route zigzags, loses distance, or drives a road twice.
+"""
+
+from itertools import combinations
+
+import numpy as np
+
+from whichroad.messages.row_order import is_valid
+from whichroad.messages.steps import FASTEST_MPS, metres_between, steps_m
+from whichroad.messages.table import Column
+from whichroad.messages.times import HOUR_MS
+
+LONGEST_STEP_MS = 2 * HOUR_MS
+_MOVING_MPS = 1.5
+_DRIVABLE_MPS = 40.0
+_NEAR_M = 40.0  # of two receivers in one vehicle
+_APART_M = 300.0  # more than GPS error explains
+_STEADY_LEGS = 12  # on each side of a step
+_CONTEXT_FIXES = LONGEST_STEP_MS // 1000
+_MOST_TRIED = 256
+_LEAST_HOPS = 8  # to and fro between two devices
+_HOPS_TRIED, _LEAST_SHARE = 24, 0.6  # of those, that one lag must explain
+_CELL_DECIMALS, _LEAST_CELLS = 2, 3  # of about a kilometre; a parked vehicle and its echo cover fewer
+_LEAST_LAG_MS, _LAG_TOLERANCE = 20_000, 0.4
+_CRAWL_MS = 900_000  # in which two devices are too close to hop
+_NEIGHBOURS = 3  # on each side of a time
+_RUN_FIXES = 10  # on each side of a row
+_BENDS = 1.3  # a road's length over that of its leg
+
+
+def steps_back(vehicle: Column, time_ms: Column, places: Column) -> Column:
+    """Of fixes in the sender's order, those that are dated before the last and yet carry its drive on.
+
+    Such a fix lies a usual leg from the last. So may one that is merely late, but it fits in at its own time.
+    """
+    steps_ms, metres = np.diff(time_ms), steps_m(places)
+    legs = np.flatnonzero((steps_ms < 0) & (np.diff(vehicle) == 0))
+    apart = np.diff(legs, prepend=-_STEADY_LEGS, append=len(time_ms) + _STEADY_LEGS) >= _STEADY_LEGS
+    legs = legs[apart[:-1] & apart[1:] & (legs >= 2) & (legs < len(steps_ms) - 2)]  # else two take turns
+    around = legs[:, None] + np.array([-2, -1, 1, 2])
+    is_joined = (vehicle[legs - 2] == vehicle[legs + 3]) & (steps_ms[around].min(axis=1) > 0)
+    is_joined &= (steps_ms[legs] > -LONGEST_STEP_MS) & (
+        metres[legs] < 2 * metres[around].max(axis=1) + _NEAR_M
+    )
+    found = []
+    for leg in legs[is_joined][:_MOST_TRIED].tolist():
+        first, stop = np.searchsorted(vehicle, [vehicle[leg], vehicle[leg] + 1])
+        own = slice(max(first, leg - _CONTEXT_FIXES), min(stop, leg + _CONTEXT_FIXES))
+        fits = _fit_in(time_ms[own], places[own], leg + 1 - own.start)
+        if 2 * fits.sum() < len(fits) if len(fits) else _drives_on(time_ms, places, leg):
+            found.append(leg + 1)
+    return np.array(found, np.int64)
+
+
+def _fit_in(time_ms: Column, places: Column, first: int) -> Column:
+    """Wherever the rows from `first` on meet those before in time, whether they meet in place too."""
+    order = np.argsort(time_ms, kind="stable")
+    steps_ms = np.diff(time_ms[order])
+    interval_ms = np.median(np.abs(np.diff(time_ms[first - 3 : first + 3])))
+    meet = np.diff(order >= first) & (steps_ms <= 2 * interval_ms)
+    return np.asarray((steps_m(places[order]) < 2 * _NEAR_M + _DRIVABLE_MPS * steps_ms / 1000)[meet])
+
+
+def _drives_on(time_ms: Column, places: Column, leg: int) -> bool:
+    """Whether the vehicle moves on both sides of a leg, with no silence and without turning back."""
+    steps_ms, metres = np.diff(time_ms[leg - 1 : leg + 3])[::2], steps_m(places[leg - 1 : leg + 3])
+    across_m = metres_between(places[leg - 1 : leg], places[leg + 2 : leg + 3])[0]
+    is_steady = steps_ms.max() < 5 * steps_ms.min() and across_m > metres.sum() / 2
+    return bool(is_steady and across_m > _MOVING_MPS * 3 * steps_ms.mean() / 1000)
+
+
+def spare_ms(time_ms: Column, places: Column) -> Column:
+    """How much shorter each leg could be and still be driven."""
+    return np.asarray(np.diff(time_ms) - 1000 * steps_m(places) / _DRIVABLE_MPS)
+
+
+def has_room(time_ms: Column, places: Column, shift_ms: int) -> Column:
+    """Which fixes end a silence or a stop so long that those before could be timed later by the shift."""
+    stands = time_ms - shift_ms >= time_ms[0]
+    for share in (0.25, 0.5, 0.75, 1):
+        then = np.searchsorted(time_ms, time_ms - share * shift_ms, "right") - 1
+        stands &= metres_between(places, places[then]) < min(_NEAR_M, shift_ms / 1000)
+    return np.asarray(stands | np.append(False, spare_ms(time_ms, places) > shift_ms))
+
+
+def without_lag(vehicle: Column, time_ms: Column, lat: Column, lon: Column) -> Column:
+    """Each row's time, for rows that are sorted by vehicle and time.
+
+    Where the fixes hop between two places because a second device reports the same drive later, the fixes
+    of one get the times of the other's.
+    """
+    times, rows = time_ms.copy(), np.flatnonzero(is_valid(lat, lon))
+    vehicle, places = vehicle[rows], np.column_stack([lat[rows], lon[rows]])
+    is_hop = steps_m(places) > _APART_M + FASTEST_MPS * np.diff(time_ms[rows]) / 1000
+    hops = np.flatnonzero(is_hop & (np.diff(vehicle) == 0))
+    suspects, counts = np.unique(vehicle[hops], return_counts=True)
+    for suspect in suspects[counts >= _LEAST_HOPS]:
+        own = slice(np.searchsorted(vehicle, suspect), np.searchsorted(vehicle, suspect, "right"))
+        its_ms, its_hops = time_ms[rows[own]], hops[vehicle[hops] == suspect] - own.start
+        mended_ms = _Track(its_ms, places[own]).without_lag(its_hops)
+        if (mended_ms == its_ms).all():  # if the first device reports rarely, only its fixes lie on legs
+            backwards = _Track(-its_ms[::-1], places[own][::-1])
+            mended_ms = -backwards.without_lag(len(its_ms) - 2 - its_hops[::-1])[::-1]
+        times[rows[own]] = mended_ms
+    return times
+
+
+class _Track:
+    def __init__(self, time_ms: Column, places: Column) -> None:
+        self.time_ms, self.places = time_ms, places
+
+    def without_lag(self, hops: Column) -> Column:
+        """A hop is from a row to the next. At one of its ends is a fix that repeats an earlier one."""
+        time_ms, tried = self.time_ms, hops[:: len(hops) // _HOPS_TRIED + 1]
+        ends = np.append(tried, tried + 1)
+        if len(np.unique(self.places[ends].round(_CELL_DECIMALS), axis=0)) < _LEAST_CELLS:
+            return time_ms
+        lags_ms = sorted({self._since_last_here_ms(row) for row in ends.tolist()} - {0})
+        hop_m = np.tile(steps_m(self.places)[tried], 2)
+
+        def repeats(lag_ms: int) -> Column:
+            others = self._repeated(ends, lag_ms)
+            is_near = 3 * metres_between(self.places[others], self.places[ends]) < hop_m
+            return np.asarray((others >= 0) & is_near & (hop_m < _DRIVABLE_MPS * lag_ms / 1000))
+
+        shares = [(repeats(it) & ~repeats(it // 2)).sum() for it in lags_ms]  # standing repeats at any lag
+        if max(shares, default=0) < _LEAST_SHARE * len(tried):
+            return time_ms
+        lag_ms = int(np.median(np.array(lags_ms)[np.equal(shares, max(shares))]))
+        # With no hop about there is one device, so a bus may well go round again.
+        about_ms = 2 * lag_ms + _CRAWL_MS
+        first, stop = (np.searchsorted(time_ms[hops], time_ms + it) for it in (-about_ms, about_ms))
+        rows, source = np.flatnonzero(first < stop), np.arange(len(time_ms))
+        repeated = self._repeated(rows, lag_ms)
+        source[rows] = np.where(repeated >= 0, repeated, rows)
+        # A few that fit no leg, in a run of repeats and with no hop among them, are that device's too.
+        repeats_so_far = np.cumsum(source != np.arange(len(source)))
+        left = rows[(repeated < 0) & (rows >= _RUN_FIXES) & (rows < len(source) - _RUN_FIXES)]
+        left = left[repeats_so_far[left + _RUN_FIXES] - repeats_so_far[left - _RUN_FIXES] > 1.5 * _RUN_FIXES]
+        left = left[np.searchsorted(hops, left - _RUN_FIXES) == np.searchsorted(hops, left + _RUN_FIXES)]
+        source[left] = np.searchsorted(time_ms, time_ms[left] - lag_ms)
+        return np.asarray(time_ms[source])
+
+    def _since_last_here_ms(self, row: int) -> int:
+        """Since the nearest earlier fix but the last few, or 0 if none is near."""
+        time_ms = self.time_ms[row]
+        before = slice(*np.searchsorted(self.time_ms, [time_ms - LONGEST_STEP_MS, time_ms - _LEAST_LAG_MS]))
+        metres = metres_between(self.places[before], self.places[row : row + 1])
+        is_near = metres.min(initial=np.inf) < _APART_M
+        return int(time_ms - self.time_ms[before][metres.argmin()]) if is_near else 0
+
+    def _repeated(self, rows: Column, lag_ms: int) -> Column:
+        """For each row, the nearer end of a leg of about `lag_ms` earlier on which it lies, or -1."""
+        time_ms, places = self.time_ms, self.places
+        middle = np.searchsorted(time_ms, time_ms[rows] - lag_ms)
+        others = [(middle + it).clip(0, len(time_ms) - 1) for it in range(-_NEIGHBOURS, _NEIGHBOURS)]
+        metres = [metres_between(places[it], places[rows]) for it in others]
+        for it, its_m in zip(others, metres, strict=True):
+            its_m[np.abs(time_ms[rows] - lag_ms - time_ms[it]) > lag_ms * _LAG_TOLERANCE] = np.inf
+        is_on_leg = np.zeros(len(rows), bool)
+        for (start, start_m), (end, end_m) in combinations(zip(others, metres, strict=True), 2):
+            leg_m = metres_between(places[start], places[end])
+            is_driven = leg_m < _NEAR_M + _DRIVABLE_MPS * (time_ms[end] - time_ms[start]) / 1000
+            is_on_leg |= is_driven & (start_m + end_m < _BENDS * leg_m + 2 * _NEAR_M)
+        return np.where(is_on_leg, np.choose(np.argmin(metres, axis=0), others), -1)
