@@ -58,7 +58,7 @@ def run_archive(
         app.include_router(page.routes(tiles))
         app.include_router(pairing.routes(tokens, pairing.Gateway(site.gateway_url, is_elsewhere=True)))
         intake = Intake(kafka_store(publisher, DESCRIPTORS))
-        app.include_router(History(Uploads(intake, intake, Admission(kafka_room))).routes())
+        app.include_router(History(Uploads(intake, intake, Admission(kafka_room)), archive.database).routes())
         app.state.tally = tally = Tally(partial(refusals.add, archive.database))
         repairer = Repairer(
             archive.database,

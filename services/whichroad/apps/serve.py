@@ -66,7 +66,7 @@ def run_everything(
         tally = Tally(partial(refusals.add, archive.database))
         uploads = Uploads(intake, intake, Admission(log_room(log)))
         app = create_gateway(tokens, uploads, Reconciler(road_map), tally, pairing.Gateway(site.gateway_url))
-        app.include_router(History(uploads).routes())
+        app.include_router(History(uploads, archive.database).routes())
         name, first = next(iter(models.items()))
         app.include_router(
             api.routes(archive, road_map, intake.submit_table, models=lambda: {name: first.to_bytes()})

@@ -3,6 +3,7 @@
 import gzip
 import json
 import signal
+from itertools import product
 
 import httpx
 import pytest
@@ -26,6 +27,32 @@ def test_the_last_line_says_what_was_kept_skipped_and_refused(site):
     assert any("no readable time (Zoë.csv.gz, line 3" in note for note in last["notes"])
     site.wait_for(lambda: site.api.rows("vehicles", vehicle="Zoë"), "the vehicle")
     assert site.api.rows("vehicles", vehicle="Zoë")[0]["time"] == "2024-07-01T10:00:10.000Z"
+
+
+def test_a_file_is_never_stored_in_a_guessed_zone_or_again_in_another(site):
+    content = HEADER + "".join(f"2024-07-01 12:00:{k:02},45.{k:04},7\n" for k in range(20))
+    last = load(site.api, content, "local.csv")
+    assert (last["phase"], last["kept"]) == ("failed", 0) and "name no zone" in last["message"]
+    assert load(site.api, content, "local.csv", timezone="Europe/Rome")["kept"] == 20
+    site.wait_for(lambda: site.api.rows("vehicles", vehicle="local"), "the vehicle")
+    for zone, offset in (("UTC", "2 h earlier"), ("Asia/Kolkata", "3.5 h later")):
+        last = load(site.api, content, "local.csv", timezone=zone)
+        assert (last["phase"], last["kept"]) == ("failed", 0) and offset in last["message"]
+    assert load(site.api, content, "local.csv", timezone="Europe/Paris")["phase"] == "done"
+
+
+def test_a_name_typed_two_ways_is_one_vehicle(site):
+    own, fleet = site.api.token_of("Rene\u0301"), site.api.token_of("loader", "fleet")
+    for second, (token, name) in enumerate(product((own, fleet), ("Ren\u00e9", "Rene\u0301"))):
+        fix = {"id": name, "lat": 45, "lon": 7, "timestamp": 1_700_000_000 + second}
+        site.api.get(f"/osmand/{token}", params=fix, headers=bearer(token)).raise_for_status()
+
+    def found():
+        return [
+            (it["vehicle"], it["time"][17:19]) for it in site.api.rows("vehicles") if "Ren" in it["vehicle"]
+        ]
+
+    site.wait_for(lambda: found() == [("Ren\u00e9", "23")], "the last fix")
 
 
 def test_a_file_may_be_larger_than_any_other_body(site):

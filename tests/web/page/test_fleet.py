@@ -174,16 +174,13 @@ def test_history_is_loaded_from_a_file_and_a_class_revises_its_tolls(page, town,
         signed_in(page, site).get_by_role("link", name="Load history").click()
         for content, outcome in (
             (b"a,b\n1,2\n", "with the field “Columns” set to lat="),
-            (b"time,lat,lon\n2023-01-02 10:00:00,45.8,16\n", "if they are local, use the field “Time zone”"),
+            (b"time,lat,lon\n2023-01-02 10:00:00,45.8,16\n", "name no zone; use the field “Time zone”"),
             (town.track.read_bytes(), "of 3 vehicles stored"),
         ):
             file = {"name": "drives.csv", "mimeType": "text/csv", "buffer": content}
             page.get_by_label("A track file").set_input_files(file)
-            expect(page.locator("form").get_by_text("stores its drives twice")).to_be_visible()
             page.get_by_role("button", name="Load it").click()
             expect(page.locator(".steps")).to_contain_text(outcome)
-        page.get_by_label("Time zone, if").fill("UTC")
-        expect(page.get_by_text("stores its drives twice")).to_be_hidden()
         assert_usable(page)
         go(page, "vehicle?name=lorry&day=2023-11-14&tz=UTC")
         expect(page.locator(".figures")).to_contain_text("Toll6.18 km")

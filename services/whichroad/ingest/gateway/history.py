@@ -17,7 +17,9 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.requests import ClientDisconnect
 
-from whichroad.errors import InputError
+from whichroad.archive.copies import Copies
+from whichroad.archive.database import Database
+from whichroad.errors import InputError, Unavailable
 from whichroad.ingest.footage.images import VIDEO_SUFFIXES
 from whichroad.ingest.gateway import openapi
 from whichroad.ingest.gateway.intake import try_later
@@ -29,6 +31,7 @@ from whichroad.ingest.tracks.options import DateOrder, ReadOptions, SpeedUnit, c
 from whichroad.ingest.tracks.problems import Problems
 from whichroad.messages.observations import Observations
 from whichroad.messages.zones import zone_named
+from whichroad.runtime.clock import now_ms
 from whichroad.web.connections import allow_upload
 from whichroad.web.responses import PRIVATE
 from whichroad.web.schemas import Answer, problem
@@ -50,7 +53,7 @@ class FileQuery(BaseModel):
 
     name: str = Field(description="The file's name, after which a vehicle is named if nothing else names it.")
     vehicle: str = Field(default="", description="For a file that names none.")
-    timezone: str = Field(default="", description="Of times that name none; else UTC.")
+    timezone: str = Field(default="", description="Needed for times that name none.")
     columns: str = Field(default="", description="By name or number, such as lat=Y,lon=X,time=3.")
     speed_unit: SpeedUnit | None = Field(default=None, description="Of speeds that name none.")
     date_order: DateOrder | None = Field(default=None, description="Of dates such as 01/02/2024.")
@@ -69,6 +72,7 @@ class FileQuery(BaseModel):
         return ReadOptions(
             columns=chosen_columns([self.columns]) | {"image": ""},  # its paths are not this machine's
             timezone=zone_named(self.timezone) if self.timezone else None,
+            may_guess=False,  # a wrong guess would be stored for good
             speed_unit=self.speed_unit,
             date_order=self.date_order,
             day=self.day,
@@ -98,6 +102,7 @@ class History:
     """Files are loaded one at a time. One that has arrived whole is loaded even if its sender hangs up."""
 
     uploads: Uploads
+    database: Database
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     _loading: set[asyncio.Task[None]] = field(default_factory=set)
 
@@ -132,7 +137,7 @@ class History:
         except BaseException:
             folder.cleanup()
             raise
-        load = _Load(self.uploads, request, Path(folder.name, name), options)
+        load = _Load(self, request, Path(folder.name, name), options)
         task = asyncio.create_task(load.run(self._turn))
         self._loading.add(task)
         task.add_done_callback(self._loading.discard)
@@ -172,9 +177,10 @@ async def _reports(task: asyncio.Task[None], progress: Progress) -> AsyncIterato
 
 
 class _Load:
-    def __init__(self, uploads: Uploads, request: Request, path: Path, options: ReadOptions) -> None:
+    def __init__(self, loads: History, request: Request, path: Path, options: ReadOptions) -> None:
         self.progress = Progress()
-        self._uploads, self._request, self._path, self._options = uploads, request, path, options
+        self._uploads, self._request, self._path, self._options = loads.uploads, request, path, options
+        self._copies = Copies(loads.database, now_ms())
 
     async def run(self, turn: asyncio.Lock) -> None:
         from whichroad.ingest.tracks.observations import read_tracks
@@ -189,10 +195,12 @@ class _Load:
                     if progress.phase == "reading":  # the reader counts rows only after their batch
                         self._advance("rows", 0, 0)
                     for rows in _pieces(unused.count(batch)):
+                        if self._options.timezone:
+                            await asyncio.to_thread(self._copies.refuse, rows)
                         vehicles[rows.vehicle[0]] = None
                         self._count(await self._keep(rows))
             progress.phase = "done"
-        except (InputError, OSError) as error:
+        except (InputError, OSError, Unavailable) as error:
             progress.phase, progress.message = "failed", self._as_uploaded(str(error))
         except Exception:
             log.exception("Could not load a file")

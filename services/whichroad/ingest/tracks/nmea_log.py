@@ -37,7 +37,7 @@ def read_nmea(source: Source) -> Iterator[pl.DataFrame]:
         yield _as_rows(fixes, source)
     yield _as_rows([(name, *fix) for name, decoder in decoders.items() for fix in decoder.flush()], source)
     if any(decoder.lacks_date for decoder in decoders.values()):
-        source.note("the times have no date, so they start on 1970-01-01; pass --date to set it")
+        source.note_no_date()
 
 
 def _as_rows(fixes: Sequence[tuple[object, ...]], source: Source) -> pl.DataFrame:

@@ -35,6 +35,7 @@ class ReadOptions:
     speed_unit: SpeedUnit | None = None
     date_order: DateOrder | None = None
     day: date | None = None  # of a track that gives only the time of day
+    may_guess: bool = True  # UTC and 1970, where a file and these options leave the zone or the day open
     encoding: str | None = None
     vehicle: str | None = None  # of files that name none
     camera: bool = True

@@ -46,6 +46,11 @@ class Source:
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.name}: {cause}")
 
+    def note_no_date(self) -> None:
+        if not self.options.may_guess:
+            raise self.error("the times have no date; pass --date")
+        self.note("the times have no date, so they start on 1970-01-01; pass --date to set it")
+
     def note(self, what: str) -> None:
         if what not in self._noted:
             self._noted.add(what)

@@ -150,7 +150,7 @@ class TimeReader:
             return local
         first_day = self._source.options.day
         if not first_day:
-            self._source.note("the times have no date, so they start on 1970-01-01; pass --date to set it")
+            self._source.note_no_date()
         start_ms = ((first_day or EPOCH) - EPOCH).days * DAY_MS
         times: list[int | None] = []
         for vehicle, clock_ms in zip(cells["vehicle"], parts["clock_ms"], strict=True):
@@ -165,6 +165,8 @@ class TimeReader:
         zone, stated_ms = self._source.options.timezone, dates.offset_ms(self._unit)
         if stated_ms is not None or local.is_null().all():
             return local - (stated_ms or 0)
+        if not zone and not self._source.options.may_guess:
+            raise self._source.error("the times name no zone; pass --timezone, such as UTC or Europe/Lisbon")
         if not zone:
             self._source.note(
                 "the times name no zone and were read as UTC; if they are local, pass --timezone"

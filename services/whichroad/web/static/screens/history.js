@@ -29,9 +29,6 @@ const RARE_OPTIONS = {
   encoding: ["Encoding", "cp1252"],
 };
 
-const NO_ZONE =
-  "With no time zone here, times that name none are read as UTC. If they are local, give the zone now: loading the file again in another zone stores its drives twice.";
-
 /** The readers of files name options as the command line does. Here they are fields. @param {string} message */
 function inFormTerms(message) {
   /** @type {Record<string, string[]>} */
@@ -99,35 +96,26 @@ export function historyScreen(main, source, signal) {
   const server = /** @type {Server} */ (source.server);
   const submit = /** @type {HTMLButtonElement} */ (h("button.primary", "Load it"));
   const state = h("div.steps", { role: "status" });
-  const zoneWarning = h("p.notice", { hidden: true }, NO_ZONE);
   const rare = h("details", h("summary", "If the file is not understood"), fields(RARE_OPTIONS));
   const form = /** @type {HTMLFormElement} */ (
     h(
       "form.card",
-      { onsubmit: (event) => (event.preventDefault(), load()), oninput: warnOfZone },
+      { onsubmit: (event) => (event.preventDefault(), load()) },
       field(
         "A track file, such as CSV, GPX or NMEA, of up to 1 GB",
         h("input", { type: "file", name: "file", required: true }),
       ),
       fields(OPTIONS),
-      zoneWarning,
       rare,
       h("div", submit),
     )
   );
   inColumn(main).append(
     h("h1", "Load history"),
-    h(
-      "p.muted",
-      "Drives of any age join those that are stored. A file that is loaded twice in the same way counts once.",
-    ),
+    h("p.muted", "Drives of any age join those that are stored. A file that is loaded twice counts once."),
     form,
     state,
   );
-
-  function warnOfZone() {
-    zoneWarning.hidden = !form.file.value || Boolean(form.timezone.value.trim());
-  }
 
   async function load() {
     const { file, ...given } = Object.fromEntries(new FormData(form));
