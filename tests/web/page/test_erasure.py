@@ -20,6 +20,10 @@ def test_an_erasure_cannot_seem_cancelled_and_clears_every_window(page, services
     sheet = signed_in(page.context.new_page(), archive)
     go(sheet, "sheet?name=lorry&at=2023-11-14T22:15:30Z")
     expect(sheet.get_by_role("group", name="The fixes")).to_be_visible()
+    tables = [signed_in(page.context.new_page(), archive) for _ in range(2)]
+    for window, screen in zip(tables, ("events", "mileage"), strict=True):
+        go(window, screen)
+        expect(window.locator("table")).to_contain_text("lorry")
 
     held = []
     page.route(
@@ -41,5 +45,8 @@ def test_an_erasure_cannot_seem_cancelled_and_clears_every_window(page, services
     expect(sheet.get_by_text("There is no such sheet")).to_be_visible()
     expect(sheet.locator("table")).to_have_count(0)
     expect(page.locator("a.row")).to_have_count(2)
+    for window in tables:
+        expect(window.locator("main")).not_to_contain_text("lorry")
+    expect(tables[1].locator("tbody tr")).to_have_count(3)  # the two others, and their total
     for table in ("vehicles", "trips", "fixes", "events", "mileage"):
         assert archive.api.rows(table, vehicle="lorry") == []

@@ -10,7 +10,7 @@ import { amend, eventQuery, link, linkHere, parameter } from "../ui/address.js";
 import { chosenDates, dateFields, openOnUsualDates, otherDates } from "../ui/dates.js";
 import { h, render } from "../ui/dom.js";
 import { empty, field, input, notice, pending, select } from "../ui/parts.js";
-import { Remote } from "../ui/remote.js";
+import { Remote, dropErased } from "../ui/remote.js";
 import { exportButton, sortableTable } from "../ui/table.js";
 import { dateAndClock, inSpeedUnit, speed, speedUnit } from "../words/amounts.js";
 import { eventConfidence, kindName } from "../words/events.js";
@@ -157,6 +157,7 @@ export function eventsScreen(main, source, signal) {
     return (await source.events(period, { kinds: view().kinds })).sort((a, b) => b.start - a.start);
   }
   const events = new Remote(load, show, signal);
+  dropErased(events, source, show, signal);
   const table = sortableTable(show);
   const isReady = openOnUsualDates(source, show, signal);
 

@@ -9,7 +9,7 @@ import { amend, link, linkHere, parameter } from "../ui/address.js";
 import { chosenDates, dateFields, openOnUsualDates, otherDates } from "../ui/dates.js";
 import { h, render } from "../ui/dom.js";
 import { empty, field, input, notice, pending, select } from "../ui/parts.js";
-import { Remote } from "../ui/remote.js";
+import { Remote, dropErased } from "../ui/remote.js";
 import { exportButton, sortableTable } from "../ui/table.js";
 import { date } from "../words/amounts.js";
 import { ROAD_CLASSES } from "../words/roads.js";
@@ -77,6 +77,7 @@ export function mileageScreen(main, source, signal) {
     return period ? source.mileage(period, { vehicle, byDay: byDay() }) : [];
   };
   const mileage = new Remote(load, show, signal);
+  dropErased(mileage, source, show, signal);
   const table = sortableTable(show);
   const isReady = openOnUsualDates(source, show, signal);
 

@@ -1,5 +1,6 @@
 // Data that takes a while to come, may fail to, and may go out of date.
 
+/** @import { Source } from "../types.js" */
 import { messageOf } from "./parts.js";
 
 const LEAST_PAUSE_MS = 2000;
@@ -58,4 +59,23 @@ export class Remote {
       await new Promise((wake) => setTimeout(wake, pause));
     }
   }
+}
+
+/**
+ * A table holds still while it is read, but loses the rows of a vehicle that is erased, by whomever.
+ * @param {Remote<{vehicle: string}[]>} table @param {Source} source @param {() => void} changed @param {AbortSignal} signal
+ */
+export function dropErased(table, source, changed, signal) {
+  async function look() {
+    const rows = table.value;
+    if (!rows?.length) return null;
+    const stored = new Set((await source.vehicles()).filter((it) => it.latest).map((it) => it.vehicle));
+    const kept = rows.filter((row) => stored.has(row.vehicle));
+    if (rows === table.value && kept.length < rows.length) {
+      table.value = kept;
+      changed();
+    }
+    return null;
+  }
+  if (source.server) new Remote(look, () => {}, signal).keepFresh();
 }
