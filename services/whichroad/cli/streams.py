@@ -135,8 +135,8 @@ def export(
         typer.echo(f"warning: {unreadable:,} records on routes are malformed or of a later release", err=True)
     if vehicles := outstanding.vehicles():
         typer.echo(
-            f"warning: {len(vehicles):,} vehicles, such as {min(vehicles)!r}, have late fixes that are in no "
-            "route yet; `service archive` repairs them, so export again once it has run",
+            f"warning: {len(vehicles):,} vehicles, such as {min(vehicles)!r}, have fixes that came late or "
+            "share a time, and are in no route yet; export again once `service archive` has repaired them",
             err=True,
         )
     print_outcome(results)

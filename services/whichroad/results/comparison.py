@@ -68,7 +68,7 @@ class Comparison:
         changed, everyone = self.vehicles(), self.metres["vehicle"].n_unique()
         total_km = self.metres.select(_km(pl.col("before_m"))).item()
         if changed.is_empty():
-            return f"No route changed: {everyone:,} vehicles, {total_km:,.1f} km."
+            return f"No route changed: {everyone:,} vehicle{'s' * (everyone != 1)}, {total_km:,.1f} km."
         sums = changed.drop("vehicle", "first_change").sum().row(0, named=True)
         net = ", ".join(
             f"{kind[:-1]} {sums[f'{kind}km_after'] - sums[f'{kind}km_before']:+,.1f} km"
