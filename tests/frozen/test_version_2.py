@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from tests.support.answers import Consumer
 from tests.support.archive import Client, revised
@@ -13,14 +14,16 @@ from tests.support.outcome import Outcome
 from whichroad.apps.revocations import decode_revocation
 from whichroad.archive.store import Archive
 from whichroad.messages import wire
-from whichroad.messages.observations import Observations
+from whichroad.messages.observations import Kind, Observations
 from whichroad.messages.refusals import Refusal
+from whichroad.messages.repairs import Piece, Progress, messages_in
 from whichroad.messages.routes import Routes
 from whichroad.messages.source_records import SourceRecord
 from whichroad.messages.stage import Step
 from whichroad.runtime.bus import Delivery
 from whichroad.runtime.fairness import TakingTurns
 from whichroad.runtime.kafka.checkpoints import from_latest
+from whichroad.stages.repair import Repairing
 
 FROZEN = Path(__file__).parent / "v2"
 
@@ -48,6 +51,16 @@ def test_a_refusal_and_a_revocation():
         2,
     )
     assert decode_revocation((FROZEN / "revocation.msgpack").read_bytes())[1:] == ("van", 1000)
+
+
+def test_a_repair_under_way():
+    """The reconciler's note after a job's first piece, that piece, and its answer."""
+    state, payloads = msgspec.msgpack.decode((FROZEN / "repair.msgpack").read_bytes())
+    rows = Observations.of(2, vehicle="van", kind=Kind.REPAIR, received_ms=7, payload=payloads)
+    [(_, _, piece)], [(_, _, progress)] = messages_in(rows[:1], Piece), messages_in(rows[1:], Progress)
+    assert (piece.end_ms, progress.next_ms) == (2000, 2000)
+    again = Repairing(lambda rows, _: Step(Routes()))(rows[:1].with_columns(received_ms=np.array([9])), state)
+    assert messages_in(again.output.observations, Progress) == [("van", 9, progress)]
 
 
 def test_a_sources_record():

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 MapFile = Annotated[
     Path,
     typer.Argument(
-        metavar="MAP", help="An OpenStreetMap extract: .osm.pbf, .osm or .osm.gz.", show_default=False
+        metavar="MAP", help="An OpenStreetMap extract, or a map from `map build`.", show_default=False
     ),
 ]
 Threads = Annotated[

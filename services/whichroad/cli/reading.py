@@ -19,7 +19,7 @@ Tracks = Annotated[
     list[Path],
     typer.Argument(
         metavar="TRACK",
-        help="CSV, GPX, NMEA or GeoJSON files, gzipped or not; video; folders; or - for standard input.",
+        help="CSV, GPX, NMEA, JSON or Parquet files; video; photos; folders; or - for standard input.",
         show_default=False,
     ),
 ]
