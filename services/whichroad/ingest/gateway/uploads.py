@@ -5,7 +5,8 @@ import codecs
 import logging
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Annotated, Any
@@ -44,7 +45,6 @@ WARN_EVERY_MS = 60_000
 
 _WRITERS = (Role.VEHICLE, Role.FLEET)
 _FORM = re.compile(rb"[\w%.\[\]-]+=")
-_PLAIN_FIELDS = re.compile(r"([^%+&=]++=[^%+&=]++&){0,99}+[^%+&=]++=[^%+&=]++")  # none escaped or blank
 _CODEBOOK_ID = re.compile(r"[0-9a-f]{16}")
 _outcomes = cache(metrics.GATEWAY_OBSERVATIONS.labels)
 
@@ -160,7 +160,7 @@ class Uploads:
         """
         holder = authorise(request, *_WRITERS)
         body = (await read_body(request, MAX_PHONE_BYTES)).removeprefix(codecs.BOM_UTF8).strip()
-        with _CountingRefusals("osmand"):
+        with _counting_refusals("osmand"):
             fields = _fields(request.scope["query_string"])
             if body.startswith((b"{", b"[")):
                 report = phones.from_client_json(body, now_ms())
@@ -178,7 +178,7 @@ class Uploads:
     async def traccar(self, request: Request) -> Response:
         """Store a position forwarded by a Traccar server with `forward.type=json`."""
         holder = authorise(request, *_WRITERS)
-        with _CountingRefusals("traccar"):
+        with _counting_refusals("traccar"):
             report = phones.from_forwarded_json(await read_body(request, MAX_PHONE_BYTES))
             return await self._store_report(request, "traccar", holder, report)
 
@@ -260,9 +260,7 @@ class Uploads:
 
 def _fields(encoded: bytes) -> dict[str, str]:
     try:
-        if _PLAIN_FIELDS.fullmatch(text := encoded.decode()):  # in a fifth of the time
-            return dict([field.split("=") for field in text.split("&")])
-        return dict(parse_qsl(text, errors="strict", max_num_fields=1000))
+        return dict(parse_qsl(encoded.decode(), errors="strict", max_num_fields=1000))
     except ValueError:
         raise phones.LayoutError("the query or form is not URL-encoded UTF-8") from None
 
@@ -274,18 +272,14 @@ def _stated_unit(fields: dict[str, str]) -> SpeedUnit | None:
         raise InputError(f"`speed_unit` must be one of {', '.join(SpeedUnit)}") from None
 
 
-@dataclass
-class _CountingRefusals:
+@contextmanager
+def _counting_refusals(protocol: str) -> Iterator[None]:
     """Phones show their users no errors, so the operator needs the metric."""
-
-    protocol: str
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        if isinstance(error, InputError):
-            _outcomes(self.protocol, "malformed").inc()
+    try:
+        yield
+    except InputError:
+        _outcomes(protocol, "malformed").inc()
+        raise
 
 
 def _sample(
