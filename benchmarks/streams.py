@@ -1,4 +1,4 @@
-"""The services on a real broker, at the default partition count and settings."""
+"""The services on a real broker, at the default settings."""
 
 import os
 import subprocess
@@ -28,6 +28,8 @@ from whichroad.runtime.kafka.topics import DEFAULT_PARTITIONS
 from whichroad.runtime.monitored import MonitoredWorker
 
 BACKLOG_FIXES, LIVE_FIXES = 24, 4
+# A smaller fleet gets fewer partitions, since the cost depends on how much each one brings in a batch.
+FLEET_PARTITIONS = max(round(DEFAULT_PARTITIONS * VEHICLES / 50_000), 1)
 CPU = "process_cpu_seconds_total"
 
 
@@ -95,7 +97,8 @@ def large_fleet(services: Services, command: list[str]) -> dict[str, float]:
     def readings() -> np.ndarray:
         within = (reconciler.metric("whichroad_latency_seconds_bucket", le=le) for le in ("0.5", "+Inf"))
         written = bytes_on_broker(services, "reconciler-checkpoints")
-        return np.array([*(service.metric(CPU) for service in pair.values()), *within, written])
+        batches = reconciler.metric("whichroad_batch_seconds_count")
+        return np.array([*(service.metric(CPU) for service in pair.values()), *within, written, batches])
 
     before, start_s, per_step = readings(), time.monotonic(), VEHICLES // 200
     with Publisher(services.cluster) as publisher:
@@ -103,11 +106,12 @@ def large_fleet(services: Services, command: list[str]) -> dict[str, float]:
             time.sleep(max(0, start_s + step / 20 - time.monotonic()))
             publisher.submit(received_now(live[first : first + per_step]), DESCRIPTORS)
         wait_until_taken(len(backlog) + len(live), reconciler)
-    *cpu_s, in_time, answers, written = readings() - before
+    *cpu_s, in_time, answers, written, batches = readings() - before
     found = {
         "a backlog, observations per CPU-second, start-up included": len(backlog) / before[:2].sum(),
         "live, observations per CPU-second": len(live) / sum(cpu_s),
         **{f"the {name} alone": len(live) / its for name, its in zip(pair, cpu_s, strict=True)},
+        "observations in a batch of the reconciler": len(live) / batches,
         "answered within 500 ms (%)": 100 * in_time / answers,
         "checkpoint, bytes an observation": written / len(live),
         "state, bytes a vehicle": reconciler.metric("whichroad_state_bytes") / VEHICLES,
@@ -140,7 +144,9 @@ def main() -> None:
         print_table("A trivial stage, records per CPU-second", ["whichroad", "Quix Streams", "ratio"], runs)
         found = []
         for number, command in enumerate(releases().values()):
-            with Services(folder, Cluster(bootstrap, f"fleet{number}."), redis_url) as services:
+            with Services(
+                folder, Cluster(bootstrap, f"fleet{number}.", FLEET_PARTITIONS), redis_url
+            ) as services:
                 found.append(large_fleet(services, command))
         rows = [[name, *(it[name] for it in found)] for name in found[0]]
         print_table(f"Kafka, {VEHICLES:,} vehicles", ["", *releases()], rows)
