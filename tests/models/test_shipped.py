@@ -1,6 +1,7 @@
 """The shipped models: what they answer, what they refuse, and how descriptors find them."""
 
 import os
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -33,6 +34,17 @@ def test_a_descriptors_answer_does_not_depend_on_its_batch():
     codes, model = demo_views()[0].codes, open_model("default")
     alone = np.vstack([model.classify(code[None]) for code in codes])
     assert model.classify(codes) == pytest.approx(alone, abs=1e-10)
+
+
+def test_many_descriptors_take_little_more_memory_than_their_answers():
+    codes, model = demo_views()[0].codes, open_model("default")
+    expected, many = (np.tile(it, (50_000 // len(codes), 1)) for it in (model.classify(codes), codes))
+    tracemalloc.start()
+    answers = model.classify(many)
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_allclose(answers, expected, atol=1e-10)
+    assert peak_bytes < 3 * answers.nbytes
 
 
 @pytest.mark.parametrize("name", SHIPPED)

@@ -13,6 +13,8 @@ from whichroad.stages.classifier.forest import Forest
 from whichroad.stages.classifier.linear import Linear
 from whichroad.stages.classifier.svm import Scores, Svm
 
+_ROWS_AT_A_TIME = 2048  # a row takes some fifty times its code while it is worked on
+
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
@@ -67,7 +69,10 @@ class Model(Stored):
 
     def classify(self, codes: Codes) -> Scores:
         """(rows, code_bytes) to log-probabilities without the training prior; NaN for an unknown scene."""
-        result = self.classifier.log_probabilities(self.codebook.decode(codes))
+        result = np.empty((len(codes), len(self.classes)))
+        for first in range(0, len(codes), _ROWS_AT_A_TIME):
+            rows = slice(first, first + _ROWS_AT_A_TIME)
+            result[rows] = self.classifier.log_probabilities(self.codebook.decode(codes[rows]))
         result[is_blank(codes)] = np.nan
         return result
 
