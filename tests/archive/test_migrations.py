@@ -18,6 +18,9 @@ from whichroad.archive.store import Archive
 from whichroad.errors import InputError
 from whichroad.runtime.migrations import Migrations
 
+# That index belongs to the views, which are no part of the schema either.
+pytestmark = pytest.mark.filterwarnings("ignore:.*expression-based index vehicles_by_name")
+
 
 @pytest.fixture
 def old(location, tmp_path):

@@ -1,7 +1,9 @@
 """The views show what the API does, and the queries of docs/sql.md give what it says."""
 
 import re
+import sqlite3
 from collections import Counter
+from contextlib import closing
 from datetime import datetime
 
 import numpy as np
@@ -14,6 +16,7 @@ from tests.support.processes import ROOT
 from whichroad.archive import views
 from whichroad.archive.packing import pack
 from whichroad.archive.selection import Selection
+from whichroad.archive.store import Archive
 from whichroad.messages.routes import Routes
 
 PAGE = (ROOT / "docs/sql.md").read_text()
@@ -126,3 +129,27 @@ def test_postgis_reads_lines_places_and_regions(filled, api):
         name for name, polygon in POLYGONS.items() for place in places if polygon.contains(place)
     )
     assert {row["name"]: row["stops"] for row in select(filled, stops)} == expected != {}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "mileage JOIN vehicles USING (vehicle) WHERE class = 'car'",
+        "vehicles LEFT JOIN events USING (vehicle)",
+        "events JOIN trips USING (vehicle, trip)",
+        "trips JOIN mileage USING (vehicle, trip)",
+    ],
+)
+def test_a_join_in_sqlite_takes_steps_in_proportion_to_the_fleet(tmp_path, source):
+    def steps(vehicles):
+        with closing(Archive(path := tmp_path / f"{vehicles}.sqlite")) as archive:
+            trips = [revised(1, f"van-{k}", (0, 6), [1, 2, 3], toll=True) for k in range(vehicles)]
+            archive.write(Routes.concat(trips))
+            archive.answers.catch_up(Selection())
+        with closing(sqlite3.connect(path)) as database:
+            taken = []
+            database.set_progress_handler(lambda: taken.append(1), 10)
+            assert database.execute(f"SELECT count(*) FROM {source}").fetchone()[0] >= vehicles
+        return len(taken)
+
+    assert steps(200) < 12 * steps(20)

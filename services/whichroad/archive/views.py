@@ -21,6 +21,7 @@ class _Dialect:
     rounded: str  # and the number of decimals
     line: str  # of the rows of `trip_lines` that a condition selects
     replace_view: tuple[str, ...]  # the name and the query
+    indexes: tuple[str, ...] = ()
 
 
 _DIALECTS = {
@@ -31,6 +32,8 @@ _DIALECTS = {
         line="SELECT group_concat(points, ',') "
         "FROM (SELECT points FROM trip_lines WHERE {0} ORDER BY quarter_ms)",
         replace_view=("DROP VIEW IF EXISTS {0}", "CREATE VIEW {0} AS {1}"),
+        # It has no hash join, so two views that are joined by name would compare each row with each vehicle.
+        indexes=("CREATE INDEX IF NOT EXISTS vehicles_by_name ON stored_vehicles (CAST(vehicle AS TEXT))",),
     ),
     "postgresql": _Dialect(
         # Its text cannot hold a NUL, and one such name must not fail the queries of all.
@@ -47,6 +50,8 @@ _DIALECTS = {
 def create(connection: Connection) -> None:
     """Or bring up to date, after a migration. A new column must go last."""
     dialect = _DIALECTS[connection.dialect.name]
+    for statement in dialect.indexes:
+        connection.exec_driver_sql(statement)
     for name, (columns, source) in _queries(dialect).items():
         cells = ", ".join(f'{value} AS "{column}"' for column, value in columns.items())
         for statement in dialect.replace_view:
