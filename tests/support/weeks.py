@@ -71,8 +71,8 @@ def tables_in(folder):
     return {table: _lines((folder / f"{table}.csv").read_bytes()) for table in TABLES}
 
 
-def tables_of(client):
-    answers = {table: client.get(f"/api/{table}", params={"format": "csv"}) for table in TABLES}
+def tables_of(client, **query):
+    answers = {table: client.get(f"/api/{table}", params={"format": "csv", **query}) for table in TABLES}
     return {table: _lines(answer.raise_for_status().content) for table, answer in answers.items()}
 
 
