@@ -3,6 +3,7 @@
 import asyncio
 import tempfile
 import time
+from collections.abc import Iterable
 from itertools import product
 from pathlib import Path
 
@@ -37,7 +38,7 @@ def phones(vehicles: int, fixes: int) -> list[bytes]:
     return [request("/osmand?id={}&timestamp={}&lat={}&lon={}".format(*row)) for row in columns]
 
 
-async def post_all(port: int, requests: list[bytes]) -> None:
+async def post_all(port: int, requests: Iterable[bytes]) -> None:
     """By hand, since an HTTP client would take more CPU than the server."""
     waiting = iter(requests)
 
