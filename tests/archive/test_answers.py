@@ -60,7 +60,7 @@ def mistaken(spans):
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 12))])
 def test_spans_in_any_order_and_revised_end_as_the_files(archive, api, routes, tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(answers, "_LIVE", answers._Size(2, 3 if seed else 30))
+    monkeypatch.setattr(answers, "_live_size", lambda _: answers._Size(2, 3 if seed else 30))
     monkeypatch.setattr(answers, "_BACKLOG", answers._Size(2, 40 if seed else 400))
     rng, spans, consumer = np.random.default_rng(seed), pack(routes), Consumer()
     archive.rulebook.adopt(HAULIER)
@@ -175,7 +175,7 @@ def test_a_stop_is_named_by_the_piece_that_ends_at_its_first_fix_in_the_span_bef
 
 def test_a_stop_in_a_silence_goes_when_late_fixes_show_a_drive(archive, api, monkeypatch):
     """The stop is filed under the quarter hour of its end, which a later step derives than its start."""
-    monkeypatch.setattr(answers, "_LIVE", answers._Size(1, 1))
+    monkeypatch.setattr(answers, "_live_size", lambda _: answers._Size(1, 1))
     monkeypatch.setattr(answers, "_BACKLOG", answers._Size(1, 1))
     for second in (0, 2000):
         archive.write(revised(second, "van", (second, second + 1), [1], length_m=0))

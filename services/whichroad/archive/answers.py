@@ -33,7 +33,13 @@ class _Size:
     spans: int  # of each, and then on to the end of that quarter hour
 
 
-_LIVE, _BACKLOG = _Size(256, 16), _Size(4, 1000)
+_BACKLOG = _Size(4, 1000)
+
+
+def _live_size(waiting: int) -> _Size:
+    """A step as such costs as much as 250 vehicles, so a large fleet's writers wait for larger ones."""
+    return _Size(min(max(waiting // 12, 256), 1024), 16)
+
 
 # A pass derives each live vehicle's quarter hour anew, however few spans it has gained. So a rest follows, in
 # proportion to the pass's CPU time. A read through the API derives what it needs, and does not wait for one.
@@ -58,7 +64,8 @@ class Answers:
         # With a margin, since an event can end, or turn out to have begun, outside the selection.
         around = replace(selection, from_ms=selection.from_ms - DAY_MS, to_ms=selection.to_ms + DAY_MS)
         deadline_s = time.monotonic() + _READ_PATIENCE_S
-        waiting, size = self._outdated(around), _LIVE
+        waiting = self._outdated(around)
+        size = _live_size(len(waiting))
         while waiting:
             unfinished = []
             for first in range(0, len(waiting), size.vehicles):
@@ -111,9 +118,10 @@ class Answers:
             it: at_s for it, at_s in self._failed_s.items() if time.monotonic() < at_s + _SET_ASIDE_S
         }
         fresh, backlog = sorted({*waiting} - {*backlog, *self._failed_s}), list(backlog)
-        for first in range(0, len(fresh), _LIVE.vehicles):
+        size = _live_size(len(fresh))
+        for first in range(0, len(fresh), size.vehicles):
             if not stop.is_set():
-                backlog += self._guarded_step(fresh[first : first + _LIVE.vehicles], _LIVE)
+                backlog += self._guarded_step(fresh[first : first + size.vehicles], size)
         return backlog
 
     def _guarded_step(self, vehicles: Sequence[bytes], size: _Size) -> list[bytes]:

@@ -1,29 +1,35 @@
 """Statements that take many rows at once.
 
 SQLAlchemy spends more on each row of an `executemany` than SQLite does, and has no way at all to look up
-many ranges in one query. So a statement is built on a VALUES list, compiled once for a few list lengths,
-and handed to the driver with plain tuples.
+many ranges in one query. So a statement is built on a table of given rows, compiled once, and handed to the
+driver with plain values. SQLite gets the rows as VALUES lists of a few lengths. PostgreSQL gets an array for
+each column, so that it plans the statement once and the driver has few parameters to convert.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain
 from typing import Any
 
 import polars as pl
 from sqlalchemy import (
+    ARRAY,
     CTE,
     BigInteger,
     Column,
+    ColumnClause,
     ColumnElement,
     Connection,
     Dialect,
     LargeBinary,
+    Select,
     Table,
+    any_,
     bindparam,
     cast,
     column,
     delete,
+    func,
     literal_column,
     select,
     true,
@@ -35,10 +41,12 @@ from sqlalchemy.sql.elements import ClauseElement
 
 Row = tuple[Any, ...]
 Range = tuple[bytes, int, int]  # a vehicle, and a time from and up to which
+Conditions = list[ColumnElement[bool]]
 Build = Callable[[CTE, str], ClauseElement]
 
 PARAMSTYLES = {"sqlite": "qmark", "postgresql": "format"}
-_ROWS_PER_STATEMENT = (32, 8, 2, 1)
+_ROWS_PER_LIST = (32, 8, 2, 1)
+_ROWS_PER_ARRAY = 1024
 RANGE = (Column("vehicle", LargeBinary), Column("from_ms", BigInteger), Column("to_ms", BigInteger))
 _DIALECTS: dict[str, Callable[..., Dialect]] = {"sqlite": sqlite.dialect, "postgresql": postgresql.dialect}
 
@@ -49,7 +57,7 @@ class Bulk:
     def __init__(self, columns: Iterable[Column[Any]], build: Build) -> None:
         self._columns = list(columns)
         self._build = build
-        self._sql = cache(self._compile)
+        self._on_list = cache(self._on_list_of)
 
     def execute(self, connection: Connection, rows: Sequence[Row]) -> None:
         for sql, parameters in self._statements(connection, rows):
@@ -64,21 +72,39 @@ class Bulk:
         ]
 
     def _statements(self, connection: Connection, rows: Sequence[Row]) -> Iterator[tuple[str, list[Row]]]:
+        """Each with the parameters of every time that it is to run."""
+        if connection.dialect.name == "postgresql":
+            for start in range(0, len(rows), _ROWS_PER_ARRAY):
+                columns = zip(*rows[start : start + _ROWS_PER_ARRAY], strict=True)
+                yield self._on_arrays, [tuple(map(list, columns))]
+            return
         done = 0
-        for size in _ROWS_PER_STATEMENT:
+        for size in _ROWS_PER_LIST:
             if starts := range(done, len(rows) - size + 1, size):
                 parameters = [tuple(chain.from_iterable(rows[start : start + size])) for start in starts]
-                yield self._sql(connection.dialect.name, size), parameters
+                yield self._on_list(size), parameters
                 done += size * len(starts)
 
-    def _compile(self, dialect: str, size: int) -> str:
-        # Without the casts, PostgreSQL takes a column of NULLs for text.
+    @cached_property
+    def _on_arrays(self) -> str:
+        arrays = (cast(bindparam(f"{spec.name}_array"), ARRAY(spec.type)) for spec in self._columns)
+        given = select(func.unnest(*arrays).table_valued(*self._given_columns()).render_derived())
+        # psycopg sends a list as text, which is three times slower, unless it is marked %b for binary.
+        return self._compile(given.cte("given"), "postgresql").replace("%s", "%b")
+
+    def _on_list_of(self, size: int) -> str:
         rows = [
             tuple(cast(bindparam(f"{spec.name}_{row}"), spec.type) for spec in self._columns)
             for row in range(size)
         ]
-        given = values(*(column(spec.name, spec.type) for spec in self._columns)).data(rows).cte("given")
-        return _sql(self._build(given, dialect), dialect)
+        return self._compile(values(*self._given_columns()).data(rows).cte("given"), "sqlite")
+
+    def _given_columns(self) -> list[ColumnClause[Any]]:
+        return [column(spec.name, spec.type) for spec in self._columns]
+
+    def _compile(self, given: CTE, dialect: str) -> str:
+        compiler = _DIALECTS[dialect](paramstyle=PARAMSTYLES[dialect])
+        return str(self._build(given, dialect).compile(dialect=compiler))
 
 
 def upsert(
@@ -96,7 +122,8 @@ def upsert(
         # SQLite's grammar needs a WHERE between SELECT and ON CONFLICT.
         insert = insert.from_select(table.c.keys(), select(given).where(true()))
         if merge is None:
-            return insert.on_conflict_do_nothing()
+            # An error undoes the whole transaction, so SQLite need not copy pages to undo the statement.
+            return insert.prefix_with("OR FAIL", dialect="sqlite").on_conflict_do_nothing()
         return insert.on_conflict_do_update(
             index_elements=list(table.primary_key),
             set_=merge(table.c, insert.excluded),
@@ -106,11 +133,20 @@ def upsert(
     return Bulk(table.c, build)
 
 
+def find(columns: Iterable[Column[Any]], of_row: Callable[[CTE], Select[*tuple[Any, ...]]]) -> Bulk:
+    """All that a query finds for each given row."""
+    return Bulk(columns, lambda given, dialect: _for_each(given, dialect, of_row(given)))
+
+
+def find_keys(key: Sequence[Column[Any]], *wanted: Column[Any] | Table) -> Bulk:
+    """Of the rows that have the given values in the columns `key`."""
+    return find(key, lambda given: select(*wanted).where(*_has_key(given, key)))
+
+
 def delete_keys(table: Table) -> Bulk:
     """Delete the rows that have the given primary keys."""
-    return Bulk(
-        table.primary_key, lambda given, _: delete(table).where(tuple_(*table.primary_key).in_(select(given)))
-    )
+    key = list(table.primary_key)
+    return _delete(key, key, lambda given: _has_key(given, key))
 
 
 def number(value: int) -> ColumnElement[int]:
@@ -128,28 +164,11 @@ def first_of(
 
 def find_ranges(time: Column[Any]) -> Bulk:
     """The whole rows whose vehicle and `time` lie in the given ranges."""
-    table = time.table
-    return Bulk(
-        RANGE,
-        lambda given, _: (
-            select(table)
-            .join_from(given, table, table.c.vehicle == given.c.vehicle)
-            .where(time >= given.c.from_ms, time < given.c.to_ms)
-        ),
-    )
+    return find(RANGE, lambda given: select(time.table).where(*_is_in_range(given, time)))
 
 
 def delete_ranges(connection: Connection, time: Column[Any], ranges: Sequence[Range]) -> None:
-    if ranges:
-        connection.exec_driver_sql(_delete_range_sql(time, connection.dialect.name), list(ranges))
-
-
-@cache
-def _delete_range_sql(time: Column[Any], dialect: str) -> str:
-    vehicle, from_ms, to_ms = (bindparam(spec.name, type_=spec.type) for spec in RANGE)
-    return _sql(
-        delete(time.table).where(time.table.c.vehicle == vehicle, time >= from_ms, time < to_ms), dialect
-    )
+    _range_deleter(time).execute(connection, ranges)
 
 
 def insert_frame(connection: Connection, table: Table, rows: pl.DataFrame) -> None:
@@ -164,5 +183,43 @@ def insert_frame(connection: Connection, table: Table, rows: pl.DataFrame) -> No
 _insert = cache(upsert)
 
 
-def _sql(statement: ClauseElement, dialect: str) -> str:
-    return str(statement.compile(dialect=_DIALECTS[dialect](paramstyle=PARAMSTYLES[dialect])))
+@cache
+def _range_deleter(time: Column[Any]) -> Bulk:
+    return _delete(RANGE, [time.table.c.vehicle, time], lambda given: _is_in_range(given, time))
+
+
+def _delete(
+    columns: Iterable[Column[Any]], indexed: Sequence[Any], conditions: Callable[[CTE], Conditions]
+) -> Bulk:
+    """The `indexed` columns are enough to tell which rows of their table meet the conditions."""
+    table = indexed[0].table
+
+    def build(given: CTE, dialect: str) -> ClauseElement:
+        if dialect == "sqlite":
+            found = select(*indexed).where(*conditions(given)).correlate(None)
+            return delete(table).where(tuple_(*indexed).in_(found))
+        place: ColumnClause[Any] = column("ctid")  # where PostgreSQL keeps the row
+        places = _for_each(given, dialect, select(place).select_from(table).where(*conditions(given)))
+        return delete(table).where(place == any_(func.array(places.scalar_subquery())))
+
+    return Bulk(columns, build)
+
+
+def _for_each(given: CTE, dialect: str, query: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
+    """The OFFSET makes PostgreSQL look each row up.
+
+    Free to plan a join, it reads whole tables: one that was empty when it last looked, or any in which it
+    takes a range for a ninth of its vehicle's history.
+    """
+    if dialect == "sqlite":
+        return query
+    found = query.correlate(given).offset(number(0)).lateral()
+    return select(found).join_from(given, found, true())
+
+
+def _has_key(given: CTE, key: Sequence[Column[Any]]) -> Conditions:
+    return [spec == given.c[spec.name] for spec in key]
+
+
+def _is_in_range(given: CTE, time: Column[Any]) -> Conditions:
+    return [time.table.c.vehicle == given.c.vehicle, time >= given.c.from_ms, time < given.c.to_ms]

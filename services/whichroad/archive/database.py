@@ -9,6 +9,7 @@ from threading import Lock
 
 from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, create_engine, event, func, insert, inspect, make_url, select
+from sqlalchemy.engine.interfaces import DBAPIConnection
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 
 from whichroad.archive import schema, views
@@ -28,6 +29,9 @@ _PRAGMAS = (
     "wal_autocheckpoint = 16384",  # pages; a batch of 2,000 vehicles alone changes several thousand
     "journal_size_limit = 134217728",
 )
+# A plan that scans a table because it is empty is kept while the table fills. And compiling a statement
+# takes longer than running it.
+_PLANNER_SETTINGS = "SET enable_seqscan = off; SET jit = off"
 
 MIGRATIONS = Migrations(Path(__file__).with_name("migrations"))
 
@@ -41,7 +45,10 @@ class Database:
         url = _url(location)
         self._is_file = url.get_backend_name() == "sqlite"
         self.name = str(url.database if self._is_file else url.set(drivername="postgresql", query={}))
-        self._engine = _sqlite(url) if self._is_file else _postgresql(url)
+        open_engine = _sqlite if self._is_file else _postgresql
+        # Writers take turns at one connection. SQLite empties a connection's cache when another has written,
+        # and a connection that has written keeps the memory of a full one.
+        self._reading_engine, self._writing_engine = open_engine(url), open_engine(url)
         self._writer = Lock()
         try:
             self._create_or_upgrade()
@@ -51,12 +58,12 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        with self._translating_errors(), self._engine.connect() as connection:
+        with self._translating_errors(), self._reading_engine.connect() as connection:
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        with self._writer, self._translating_errors(), self._engine.begin() as connection:
+        with self._writer, self._translating_errors(), self._writing_engine.begin() as connection:
             if self._is_file:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
@@ -79,7 +86,8 @@ class Database:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
-        self._engine.dispose()
+        self._reading_engine.dispose()
+        self._writing_engine.dispose()
 
     @contextmanager
     def _translating_errors(self) -> Iterator[None]:
@@ -169,9 +177,16 @@ def _sqlite(url: URL) -> Engine:
 
 
 def _postgresql(url: URL) -> Engine:
-    return create_engine(
+    engine = create_engine(
         url.set(query={"connect_timeout": str(_CONNECT_TIMEOUT_S), **url.query}),
         paramstyle=PARAMSTYLES["postgresql"],
         hide_parameters=True,
         pool_pre_ping=True,
     )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: DBAPIConnection, _: object) -> None:
+        connection.cursor().execute(_PLANNER_SETTINGS)
+        connection.commit()
+
+    return engine

@@ -6,7 +6,7 @@ from hashlib import sha256
 from sqlalchemy import Connection, delete, func, select
 
 from whichroad.archive import outbox, schema
-from whichroad.archive.bulk import Bulk, upsert
+from whichroad.archive.bulk import find_keys, upsert
 
 _COUNTED = {
     "vehicles": schema.vehicles,
@@ -31,15 +31,13 @@ _UNCOUNTED = (
 )
 _table = schema.erasures
 _UPSERT = upsert(_table, lambda _, new: {"erased_ms": new.erased_ms, "marker_ms": new.marker_ms})
-_FIND = Bulk(
-    [_table.c.vehicle_sha256],
-    lambda given, _: select(_table).join(given, given.c.vehicle_sha256 == _table.c.vehicle_sha256),
-)
+_FIND_ANY = select(_table.c.erased_ms).limit(1)
+_FIND = find_keys([_table.c.vehicle_sha256], _table)
 
 
 def erased_ms(connection: Connection, vehicles: Iterable[str]) -> dict[str, int]:
     """For those that were ever erased, the time up to which what was received must not be stored."""
-    if connection.scalar(select(_table.c.erased_ms).limit(1)) is None:
+    if connection.scalar(_FIND_ANY) is None:
         return {}
     by_digest = {_digest(vehicle): vehicle for vehicle in vehicles}
     found = _FIND.fetch(connection, [(digest,) for digest in by_digest])

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, case, select
+from sqlalchemy import ColumnElement, Connection, case
 
 from whichroad.archive import schema
-from whichroad.archive.bulk import Bulk, upsert
+from whichroad.archive.bulk import find_keys, upsert
+from whichroad.archive.selection import LATEST_MS
 from whichroad.messages.observations import Observations
 from whichroad.messages.times import DAY_MS, HOUR_MS
 
@@ -22,12 +23,8 @@ def _widen(old: Any, new: Any) -> dict[str, ColumnElement[Any]]:
 
 _UPSERT = upsert(schema.marks, _widen)
 _heard = schema.vehicles.c
-_FIND_HEARD = Bulk(
-    [_heard.vehicle],
-    lambda given, _: select(_heard.vehicle, _heard.seen_ms, _heard.received_ms).join(
-        given, given.c.vehicle == _heard.vehicle
-    ),
-)
+_NEVER_HEARD = LATEST_MS, LATEST_MS
+_FIND_HEARD = find_keys([_heard.vehicle], _heard.vehicle, _heard.seen_ms, _heard.received_ms)
 
 
 def add(
@@ -63,14 +60,7 @@ def resumed(connection: Connection, rows: Observations) -> Observations:
     rows = rows[rows.received_ms - rows.time_ms > DAY_MS - HOUR_MS]
     if not len(rows):
         return rows
-    is_resumed = np.zeros(len(rows), bool)
-    for vehicle, seen_ms, received_ms in _FIND_HEARD.fetch(
-        connection, [(it.encode(),) for it in set(rows.vehicle)]
-    ):
-        if len(
-            after := np.flatnonzero(
-                (rows.received_ms - received_ms >= DAY_MS) & (abs(rows.time_ms - seen_ms) < HOUR_MS)
-            )
-        ):
-            is_resumed[after] |= rows.vehicle[after] == np.array(vehicle.decode(), object)
-    return rows[is_resumed]
+    names = [vehicle.encode() for vehicle in rows.vehicle]
+    heard = {name: times for name, *times in _FIND_HEARD.fetch(connection, [(it,) for it in set(names)])}
+    seen_ms, received_ms = np.array([heard.get(name, _NEVER_HEARD) for name in names]).T
+    return rows[(rows.received_ms - received_ms >= DAY_MS) & (abs(rows.time_ms - seen_ms) < HOUR_MS)]

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from sqlalchemy import CTE, Connection, Select, and_, func, select
+from sqlalchemy import CTE, Connection, Select, func, select
 
 from whichroad.archive import schema
-from whichroad.archive.bulk import Bulk, Row, number, upsert
+from whichroad.archive.bulk import Bulk, Row, find_keys, number, upsert
 from whichroad.archive.database import Database
 from whichroad.archive.selection import Selection
 from whichroad.messages import wire
@@ -29,12 +29,7 @@ _HAS_VIEW, _HAS_NO_FIX, _IS_END, PARTS_PER_TURN = 1, 2, 4, 8
 _LAST_TURN = 2**15 // PARTS_PER_TURN - 1
 
 _REQUEST = _table.c.quarter_ms, _table.c.vehicle, _table.c.received_ms
-_FIND_RECEIVED = Bulk(
-    _REQUEST,
-    lambda given, _: select(*_REQUEST, _table.c.time_ms, _table.c.record).join(
-        given, and_(*(given.c[key.name] == key for key in _REQUEST))
-    ),
-)
+_FIND_RECEIVED = find_keys(_REQUEST, *_REQUEST, _table.c.time_ms, _table.c.record)
 
 
 def _find_a_fix(given: CTE, _: str) -> Select[*tuple[Any, ...]]:

@@ -9,16 +9,14 @@ from typing import Any
 from sqlalchemy import BigInteger, ColumnElement, Connection, case, delete, insert, literal, select
 
 from whichroad.archive import schema
-from whichroad.archive.bulk import Bulk, Range, delete_keys, upsert
+from whichroad.archive.bulk import Range, delete_keys, find_keys, upsert
 from whichroad.archive.selection import EARLIEST_MS, LATEST_MS, Selection
 from whichroad.messages.times import DAY_MS, quarter_of
 
 _table = schema.outdated
 _NEAR_MS = 3 * DAY_MS  # ranges that are closer become one: a further step costs more than the driving between
 _ADD = upsert(_table, lambda old, new: {"to_ms": case((new.to_ms > old.to_ms, new.to_ms), else_=old.to_ms)})
-_FIND = Bulk(
-    [_table.c.vehicle], lambda given, _: select(_table).join(given, given.c.vehicle == _table.c.vehicle)
-)
+_FIND = find_keys([_table.c.vehicle], _table)
 _DELETE = delete_keys(_table)
 
 

@@ -49,6 +49,14 @@ _LOOK_EVERY_MS = 400  # for marks
 
 _marks, _jobs = schema.marks, schema.repairs
 _DELETE_MARKS = delete_keys(_marks)
+# An idle archive asks these all the time, and building a statement costs more than running it.
+_asked, _made_ms = func.count().filter(_marks.c.asked), func.min(_marks.c.made_ms)
+_MARKED = (
+    select(_marks.c.vehicle, _made_ms, func.max(_marks.c.changed_ms), _asked)
+    .group_by(_marks.c.vehicle)
+    .order_by(_asked, _made_ms)
+)
+_JOBS_IN_TURN = select(_jobs).order_by(_jobs.c.sent_ms)
 
 log = logging.getLogger(__name__)
 
@@ -135,7 +143,7 @@ class Repairer:
                 with self._database.writing() as connection:
                     _start_job(connection, vehicle, now_ms, faults)
         with self._database.reading() as connection:
-            jobs = connection.execute(select(_jobs).order_by(_jobs.c.sent_ms)).all()  # each vehicle in turn
+            jobs = connection.execute(_JOBS_IN_TURN).all()
         lost_before_ms = max(now_ms - _ANSWER_WITHIN_MS, self._started_ms)
         ready = [job for job in jobs if not job.rows_out or job.sent_ms < lost_before_ms]
         room = ROUND_ROWS - sum(job.rows_out for job in jobs) + sum(job.rows_out for job in ready)
@@ -146,10 +154,8 @@ class Repairer:
 
     def _due(self, now_ms: int) -> list[bytes]:
         """Late data goes before a rematch, which may be of the whole fleet."""
-        asked, made_ms = func.count().filter(_marks.c.asked), func.min(_marks.c.made_ms)
-        by_vehicle = select(_marks.c.vehicle, made_ms, func.max(_marks.c.changed_ms), asked)
         with self._database.reading() as connection:
-            marked = connection.execute(by_vehicle.group_by(_marks.c.vehicle).order_by(asked, made_ms)).all()
+            marked = connection.execute(_MARKED).all()
             busy = set(connection.scalars(select(_jobs.c.vehicle)))
         metrics.VEHICLES_TO_REPAIR.set(len(busy | {row.vehicle for row in marked}))
         self._rests = {

@@ -10,7 +10,7 @@ import numpy as np
 from sqlalchemy import CTE, Connection, Select, exists, func, select
 
 from whichroad.archive import outdated, schema
-from whichroad.archive.bulk import Bulk, delete_keys, upsert
+from whichroad.archive.bulk import Bulk, delete_keys, find, find_keys, upsert
 from whichroad.archive.packing import PackedSpan, pack, unpack
 from whichroad.archive.selection import EARLIEST_MS, LATEST_MS
 from whichroad.messages.routes import Evidence, RoadClass, Routes, Spans
@@ -49,11 +49,7 @@ _spans, _trips = schema.spans, schema.trips
 _trip_row = attrgetter(*_trips.c.keys())
 
 
-def _find_trips(given: CTE, _: str) -> Select[*tuple[Any, ...]]:
-    return select(_trips).join(given, (given.c.vehicle == _trips.c.vehicle) & (given.c.trip == _trips.c.trip))
-
-
-def _find_overlapped(given: CTE, _: str) -> Select[*tuple[Any, ...]]:
+def _find_overlapped(given: CTE) -> Select[*tuple[Any, ...]]:
     # Stored spans are disjoint, so of those that start earlier only the last can reach into a range.
     earlier = _spans.alias("earlier")
     last_before = select(func.max(earlier.c.start_ms)).where(
@@ -62,7 +58,7 @@ def _find_overlapped(given: CTE, _: str) -> Select[*tuple[Any, ...]]:
     first_ms = func.coalesce(last_before.correlate(given).scalar_subquery(), given.c.start_ms)
     return (
         select(_spans)
-        .join_from(given, _spans, _spans.c.vehicle == given.c.vehicle)
+        .where(_spans.c.vehicle == given.c.vehicle)
         .where(_spans.c.start_ms >= first_ms, _spans.c.start_ms < given.c.end_ms)
         .where(_spans.c.end_ms > given.c.start_ms)
     )
@@ -74,11 +70,11 @@ def _find_last_final(given: CTE, _: str) -> Select[*tuple[Any, ...]]:
     return select(given.c.vehicle, final.correlate(given).scalar_subquery()).where(~in_repair)
 
 
-_FIND_TRIPS = Bulk(_trips.primary_key, _find_trips)
+_FIND_TRIPS = find_keys(list(_trips.primary_key), _trips)
 _PUT_TRIPS = upsert(
     _trips, lambda _, new: {spec.name: new[spec.name] for spec in _trips.c if not spec.primary_key}
 )
-_FIND_OVERLAPPED = Bulk([_spans.c.vehicle, _spans.c.start_ms, _spans.c.end_ms], _find_overlapped)
+_FIND_OVERLAPPED = find([_spans.c.vehicle, _spans.c.start_ms, _spans.c.end_ms], _find_overlapped)
 _DELETE_SPANS = delete_keys(_spans)
 _FIND_LAST_FINAL = Bulk([_spans.c.vehicle], _find_last_final)
 _INSERT_SPANS = upsert(_spans)

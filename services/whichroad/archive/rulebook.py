@@ -8,7 +8,7 @@ import polars as pl
 from sqlalchemy import Connection, delete, insert, select
 
 from whichroad.archive import outdated, schema
-from whichroad.archive.bulk import Bulk, delete_keys, upsert
+from whichroad.archive.bulk import delete_keys, find_keys, upsert
 from whichroad.archive.database import Database, lock_rules
 from whichroad.messages.observations import spellings
 from whichroad.messages.routes import VehicleClass
@@ -20,10 +20,7 @@ if TYPE_CHECKING:
     from whichroad.results.regions import Regions
 
 _classes = schema.classes
-_FIND_CLASSES = Bulk(
-    [_classes.c.vehicle],
-    lambda given, _: select(_classes).join(given, given.c.vehicle == _classes.c.vehicle),
-)
+_FIND_CLASSES = find_keys([_classes.c.vehicle], _classes)
 _PUT_CLASSES = upsert(_classes, lambda _, new: {"vehicle_class": new.vehicle_class, "set_ms": new.set_ms})
 _DELETE_CLASSES = delete_keys(_classes)
 _PUT_REGIONS = upsert(schema.regions)

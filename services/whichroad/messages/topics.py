@@ -23,7 +23,8 @@ FEATURES = Topic("features", "observations with features for frames", wire.OBSER
 # as much as a hundred observations.
 DESCRIPTORS = Topic("descriptors", "observations with descriptors", wire.OBSERVATIONS, 168, gather_ms=250)
 SCENES = Topic("scenes", "observations with scenes", wire.OBSERVATIONS, 168)
-ROUTES = Topic("routes", "provisional answers and spans of route", wire.ROUTES, 168)
+# A batch costs the archive two transactions, or as much as two hundred observations.
+ROUTES = Topic("routes", "provisional answers and spans of route", wire.ROUTES, 168, gather_ms=500)
 
 TOPICS = {topic.name: topic for topic in (FRAMES, FEATURES, DESCRIPTORS, SCENES, ROUTES)}
 
