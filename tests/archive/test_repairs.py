@@ -213,7 +213,10 @@ def test_a_clock_that_goes_back_in_mid_drive_gives_the_true_drive(
         repairs.ask_for(live.archive.database, Selection(), live.now_ms)
 
 
-def test_a_clock_that_goes_back_is_mended_while_the_drive_goes_on(live, world, one_drive, tmp_path):
+def test_a_clock_that_goes_back_is_mended_while_the_drive_goes_on(
+    archive, world, one_drive, tmp_path, monkeypatch
+):
+    live = Live(archive, world / "map.osm", tmp_path, monkeypatch)
     track = one_drive.with_columns(time_ms=one_drive.time_ms + HOUR_MS * (np.arange(len(one_drive)) < 45))
     live.send(*(track[at : at + 1] for at in range(len(track))), as_a_file(one_drive)[-1:], pause_ms=10_000)
     expected = matched(world / "map.osm", [as_a_file(one_drive)], tmp_path / "matched")

@@ -3,7 +3,7 @@
 Sorted by time, such fixes are shuffled: the route zigzags, loses distance, or drives a road twice.
 """
 
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -21,6 +21,7 @@ _STEADY_LEGS = 12  # on each side of a step
 _CONTEXT_FIXES = LONGEST_STEP_MS // 1000
 _MOST_TRIED = 256
 _LEAST_HOPS = 8  # to and fro between two devices
+_PAUSE_MS = HOUR_MS  # between hops, after which the lag may be another
 _HOPS_TRIED, _LEAST_SHARE = 24, 0.6  # of those, that one lag must explain
 _CELL_DECIMALS, _LEAST_CELLS = 2, 3  # of about a kilometre; a parked vehicle and its echo cover fewer
 _LEAST_LAG_MS, _LAG_TOLERANCE = 20_000, 0.4
@@ -95,16 +96,23 @@ def without_lag(vehicle: Column, time_ms: Column, lat: Column, lon: Column) -> C
     vehicle, places = vehicle[rows], np.column_stack([lat[rows], lon[rows]])
     is_hop = steps_m(places) > _APART_M + FASTEST_MPS * np.diff(time_ms[rows]) / 1000
     hops = np.flatnonzero(is_hop & (np.diff(vehicle) == 0))
-    suspects, counts = np.unique(vehicle[hops], return_counts=True)
-    for suspect in suspects[counts >= _LEAST_HOPS]:
-        own = slice(np.searchsorted(vehicle, suspect), np.searchsorted(vehicle, suspect, "right"))
-        its_ms, its_hops = time_ms[rows[own]], hops[vehicle[hops] == suspect] - own.start
-        mended_ms = _Track(its_ms, places[own]).without_lag(its_hops)
-        if (mended_ms == its_ms).all():  # if the first device reports rarely, only its fixes lie on legs
-            backwards = _Track(-its_ms[::-1], places[own][::-1])
-            mended_ms = -backwards.without_lag(len(its_ms) - 2 - its_hops[::-1])[::-1]
-        times[rows[own]] = mended_ms
+    hops_ms, of_hop = time_ms[rows[hops]], vehicle[hops]
+    starts = np.flatnonzero(np.append(True, (np.diff(of_hop) != 0) | (np.diff(hops_ms) > _PAUSE_MS)))
+    for first, stop in pairwise([*starts.tolist(), len(hops)]):
+        if stop - first >= _LEAST_HOPS:
+            own = slice(*np.searchsorted(vehicle, [of_hop[first], of_hop[first] + 1]))
+            its_ms = time_ms[rows[own]]
+            mended_ms = _either_way(its_ms, places[own], hops[first:stop] - own.start)
+            times[rows[own]] = np.where(mended_ms != its_ms, mended_ms, times[rows[own]])
     return times
+
+
+def _either_way(time_ms: Column, places: Column, hops: Column) -> Column:
+    """If the first device reports rarely, only its fixes lie on legs of the other, so they move."""
+    mended_ms = _Track(time_ms, places).without_lag(hops)
+    if (mended_ms != time_ms).any():
+        return mended_ms
+    return -_Track(-time_ms[::-1], places[::-1]).without_lag(len(time_ms) - 2 - hops[::-1])[::-1]
 
 
 class _Track:
@@ -117,15 +125,23 @@ class _Track:
         ends = np.append(tried, tried + 1)
         if len(np.unique(self.places[ends].round(_CELL_DECIMALS), axis=0)) < _LEAST_CELLS:
             return time_ms
-        lags_ms = sorted({self._since_last_here_ms(row) for row in ends.tolist()} - {0})
-        hop_m = np.tile(steps_m(self.places)[tried], 2)
+        hop_m = np.tile(metres_between(self.places[tried], self.places[tried + 1]), 2)
+        guesses_ms = np.array([self._since_last_here_ms(row) for row in ends.tolist()])
+        guesses_ms = guesses_ms[hop_m < _DRIVABLE_MPS * guesses_ms / 1000]
+        backers = (np.abs(guesses_ms / guesses_ms[:, None] - 1) < _LAG_TOLERANCE).sum(axis=1)
+        lags_ms = np.unique(guesses_ms[2 * backers >= _LEAST_SHARE * len(tried)]).tolist()
 
         def repeats(lag_ms: int) -> Column:
             others = self._repeated(ends, lag_ms)
             is_near = 3 * metres_between(self.places[others], self.places[ends]) < hop_m
-            return np.asarray((others >= 0) & is_near & (hop_m < _DRIVABLE_MPS * lag_ms / 1000))
+            return np.asarray((others >= 0) & is_near & (hop_m < _DRIVABLE_MPS * abs(lag_ms) / 1000))
 
-        shares = [(repeats(it) & ~repeats(it // 2)).sum() for it in lags_ms]  # standing repeats at any lag
+        # The other end is no outlier, but on its way. A vehicle that stands repeats itself at any lag, and
+        # one on a loop is repeated in turn.
+        is_beside_a_drive = np.roll(self._is_on_its_way(ends), len(tried))
+        shares = [
+            (is_beside_a_drive & repeats(it) & ~repeats(it // 2) & ~repeats(-it)).sum() for it in lags_ms
+        ]
         if max(shares, default=0) < _LEAST_SHARE * len(tried):
             return time_ms
         lag_ms = int(np.median(np.array(lags_ms)[np.equal(shares, max(shares))]))
@@ -143,6 +159,16 @@ class _Track:
         source[left] = np.searchsorted(time_ms, time_ms[left] - lag_ms)
         return np.asarray(time_ms[source])
 
+    def _is_on_its_way(self, rows: Column) -> Column:
+        """Whether each can be driven to from one of the fixes just before it, and on to one just after."""
+        sides = []
+        for side in (-1, 1):
+            others = (rows[:, None] + side * np.arange(1, _NEIGHBOURS + 1)).clip(0, len(self.time_ms) - 1)
+            metres = metres_between(self.places[others.ravel()], self.places[rows.repeat(_NEIGHBOURS)])
+            reach_m = _DRIVABLE_MPS * np.abs(self.time_ms[others] - self.time_ms[rows, None]) / 1000
+            sides.append((metres.reshape(others.shape) < reach_m).any(axis=1))
+        return np.asarray(sides[0] & sides[1])
+
     def _since_last_here_ms(self, row: int) -> int:
         """Since the nearest earlier fix but the last few, or 0 if none is near."""
         time_ms = self.time_ms[row]
@@ -158,7 +184,7 @@ class _Track:
         others = [(middle + it).clip(0, len(time_ms) - 1) for it in range(-_NEIGHBOURS, _NEIGHBOURS)]
         metres = [metres_between(places[it], places[rows]) for it in others]
         for it, its_m in zip(others, metres, strict=True):
-            its_m[np.abs(time_ms[rows] - lag_ms - time_ms[it]) > lag_ms * _LAG_TOLERANCE] = np.inf
+            its_m[np.abs(time_ms[rows] - lag_ms - time_ms[it]) > abs(lag_ms) * _LAG_TOLERANCE] = np.inf
         is_on_leg = np.zeros(len(rows), bool)
         for (start, start_m), (end, end_m) in combinations(zip(others, metres, strict=True), 2):
             leg_m = metres_between(places[start], places[end])

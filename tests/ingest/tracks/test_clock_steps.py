@@ -78,3 +78,10 @@ def test_a_phone_that_reports_while_parked_has_its_own_times_again_after_the_sto
     sent_s = 5 * rows - 300 * (rows >= 50)
     seconds, _ = read(tmp_path / "a.csv", sent_s, places)
     assert (seconds[:100], seconds[200:]) == ((5 * rows[:100]).tolist(), sent_s[200:].tolist())
+
+
+def test_outliers_on_a_loop_that_is_driven_again_and_again_are_no_second_device(tmp_path):
+    rows = np.arange(1000)
+    places = np.abs(rows % 100 - 50) + 30 * (rows % 13 == 0) + rows / 100_000
+    seconds, lines = read(tmp_path / "a.csv", 5 * rows, places)
+    assert (sorted(seconds), lines) == ((5 * rows).tolist(), [])
