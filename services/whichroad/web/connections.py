@@ -74,7 +74,7 @@ class Connection(HttpToolsProtocol):
         self._forget()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._head_bytes += len(data)
         super().data_received(data)
         if self._body_bytes > MAX_BODY_BYTES and self._body_bytes > self._upload_bytes():
