@@ -5,7 +5,7 @@ import numpy as np
 from whichroad.messages.table import Column
 
 METRES_PER_DEGREE = 111_195.0
-FASTEST_MPS = 75.0
+FASTEST_MPS = 75.0  # beyond this, nothing drove
 NOMINAL_SPEED_KMH = 50
 _NOMINAL_STEP_MS = (20, 1_200_000)  # never a duplicate, and never a silence that ends the trip
 

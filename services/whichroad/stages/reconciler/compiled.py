@@ -37,6 +37,7 @@ SOURCES = (
     "roads/graph.py",
     "messages/routes.py",
     "messages/observations.py",
+    "messages/steps.py",
     "messages/times.py",
 )
 

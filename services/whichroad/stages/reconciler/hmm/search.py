@@ -8,6 +8,7 @@ again on the larger roads. All the searches of one fix share MAX_LABELS, which b
 import math
 
 from whichroad.messages.routes import RoadClass
+from whichroad.messages.steps import FASTEST_MPS
 from whichroad.roads.graph import MOTORWAY
 from whichroad.stages.reconciler.compiled import Rows, kernel
 from whichroad.stages.reconciler.hmm.beam import allowance, propose
@@ -28,8 +29,8 @@ from whichroad.stages.reconciler.model.camera import LOOK, view_cost
 from whichroad.stages.reconciler.model.emission import road_emission
 from whichroad.stages.reconciler.model.records import PACE_STEP
 from whichroad.stages.reconciler.model.transition import (
+    CRUISE_MPS,
     DIRECT,
-    FASTEST_MPS,
     LONG_SILENCE_S,
     fits_one_drive,
     nats_per_metre,
@@ -48,7 +49,6 @@ _MIDDLE_ROADS = 6.0  # secondary and tertiary roads are searched so many times a
 _LONG_LEG_M = 5000.0  # starts at level 1, since level 0 would run out of room
 _ATTEMPT_LABELS = MAX_LABELS // len(_REST_MPS)
 
-_CRUISE_MPS = 30.0
 _CRAWL_MPS = 4.0  # as the crow flies: no route takes longer in free flow
 _SLACKS = 3.0
 _PACE_GAIN = 1.5  # a vehicle that has been fast for its roads may be so many times as fast again
@@ -125,7 +125,7 @@ def _search(terrain: Terrain, expansion: Expansion, weights: Weights, room: int)
         nats = label.nats + nats_per_metre(weights, edge["flags"]) * driven_m
         left_m = label.left_m
         rest_m = max(left_m - leg.radius_m, 0.0)
-        if metres + rest_m > (direct_m if rest_m > (most_s - seconds) * _CRUISE_MPS else most_m):
+        if metres + rest_m > (direct_m if rest_m > (most_s - seconds) * CRUISE_MPS else most_m):
             continue
         detour_nats = (metres + left_m - source.chord_m) / source.detour_m
         spare -= nats + max(detour_nats - 2 * near_m / source.detour_m, 0.0)

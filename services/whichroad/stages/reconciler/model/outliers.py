@@ -6,17 +6,17 @@ leap that adds no distance. Later fixes decide between them, so the evidence on 
 
 import math
 
+from whichroad.messages.steps import FASTEST_MPS
 from whichroad.stages.reconciler.compiled import kernel
 from whichroad.stages.reconciler.model.records import Hypothesis, Leg, Sample, Source
 from whichroad.stages.reconciler.model.standing import APART_M, PARKED_S, is_creeping
-from whichroad.stages.reconciler.model.transition import FASTEST_MPS, half_minutes, minutes, unrouted_cost
+from whichroad.stages.reconciler.model.transition import CRUISE_MPS, half_minutes, minutes, unrouted_cost
 from whichroad.stages.reconciler.model.weights import Weights
 from whichroad.stages.reconciler.terrain import distance_m
 
 MEMORY_S = 366 * 86_400  # how long a position counts as where the vehicle was
 
 _SUSPICION_KEPT = 0.85  # at each believed fix
-_CRUISE_MPS = 30.0
 _BRISK_MPS = 15.0  # a first move that is slower gives no reason to doubt the first fix
 _ON_THE_WAY = 1.06  # the most that a visit to a fix between two others lengthens the line
 _STALE_S = 600.0  # each minute costs a nat more for so long that no fix has been believed
@@ -61,7 +61,7 @@ def outlier_cost(source: Source, leg: Leg, weights: Weights) -> float:
     cost += stale_nats + weights.off_road_nats * minutes(
         old.held_s
     )  # faults are brief; missing roads are not
-    drivable_m = min(source.chord_m, leg.step_m, _CRUISE_MPS * leg.seconds)
+    drivable_m = min(source.chord_m, leg.step_m, CRUISE_MPS * leg.seconds)
     there_and_back = 1 + min(leg.seconds / _ERRAND_S, 1.0)
     return cost + there_and_back * unrouted_cost(weights, drivable_m)
 
@@ -101,7 +101,7 @@ def last_outlier_cost(last: Hypothesis, weights: Weights, fix: Sample) -> float:
     """Added where a path ends at `fix`. To call that an outlier puts off the cost of getting there."""
     if not last.held_s:
         return 0.0
-    drivable_m = min(distance_m(last.lat, last.lon, fix.lat, fix.lon), _CRUISE_MPS * last.held_s)
+    drivable_m = min(distance_m(last.lat, last.lon, fix.lat, fix.lon), CRUISE_MPS * last.held_s)
     return weights.outlier_nats / 2 + unrouted_cost(weights, drivable_m)
 
 

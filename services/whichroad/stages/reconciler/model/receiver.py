@@ -3,6 +3,7 @@
 import math
 
 from whichroad.messages.routes import Camera
+from whichroad.messages.steps import FASTEST_MPS
 from whichroad.roads.geodesy import UNITS_PER_DEGREE, metres_per_unit
 from whichroad.stages.reconciler.compiled import kernel
 from whichroad.stages.reconciler.model.records import (
@@ -16,7 +17,7 @@ from whichroad.stages.reconciler.model.records import (
     Profile,
     Sample,
 )
-from whichroad.stages.reconciler.model.transition import FASTEST_MPS, minutes
+from whichroad.stages.reconciler.model.transition import minutes
 from whichroad.stages.reconciler.model.weights import Weights
 from whichroad.stages.reconciler.terrain import is_within
 

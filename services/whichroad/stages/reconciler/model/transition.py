@@ -10,7 +10,7 @@ from whichroad.stages.reconciler.compiled import kernel
 from whichroad.stages.reconciler.model.records import PACE_STEP, Hypothesis, Leg, Source
 from whichroad.stages.reconciler.model.weights import Weights
 
-FASTEST_MPS = 75.0  # beyond this, nothing drove
+CRUISE_MPS = 30.0  # what a vehicle can keep up, as the crow flies
 DIRECT = 1.2  # a route at most so many times the straight line is what the fixes themselves show
 STOP_S = 300.0  # ends a trip
 LONG_SILENCE_S = 1800.0  # across a longer one, a route is inferred only if it fills the time

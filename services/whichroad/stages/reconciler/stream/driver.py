@@ -4,6 +4,7 @@ import math
 
 from whichroad.messages.observations import Kind
 from whichroad.messages.routes import Status
+from whichroad.messages.steps import FASTEST_MPS
 from whichroad.messages.times import DAY_MS, ROLLOVER_MS, is_rolled_over
 from whichroad.stages.reconciler.compiled import Rows, kernel
 from whichroad.stages.reconciler.emit.fixes import near_m, status_of
@@ -14,7 +15,7 @@ from whichroad.stages.reconciler.hmm.window import beam_at, insert, is_duplicate
 from whichroad.stages.reconciler.model.outliers import MEMORY_S
 from whichroad.stages.reconciler.model.receiver import MS_PER_S
 from whichroad.stages.reconciler.model.records import NO_FIX, OFF_ROAD
-from whichroad.stages.reconciler.model.transition import FASTEST_MPS, LONG_SILENCE_S
+from whichroad.stages.reconciler.model.transition import LONG_SILENCE_S
 from whichroad.stages.reconciler.stream.records import NEVER, USABLE, Event, Workspace
 from whichroad.stages.reconciler.stream.settling import build, close_route, publish_tail, settle
 from whichroad.stages.reconciler.stream.state import begin, load, save
