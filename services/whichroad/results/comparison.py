@@ -77,7 +77,8 @@ class Comparison:
         )
         return (
             f"{len(changed):,} of {everyone:,} vehicles changed: {sums['removed_km']:,.1f} of "
-            f"{total_km:,.1f} km gave way to {sums['added_km']:,.1f} km on other roads ({net})."
+            f"{total_km:,.1f} km gave way to {sums['added_km']:,.1f} km of another road, class or toll "
+            f"({net})."
         )
 
 
