@@ -285,6 +285,16 @@ def test_a_file_of_1024_weeks_ago_keeps_its_dates_and_a_phone_that_is_that_slow_
         site.api.delete(f"/api/vehicles/{vehicle}").raise_for_status()
 
 
+def test_send_stores_no_file_in_a_guessed_zone(site, tmp_path):
+    (track := tmp_path / "local.csv").write_text("time,lat,lon\n2024-07-01 12:00:00,45,7\n")
+    with pytest.raises(InputError, match="name no zone; pass --timezone"):
+        command(site, "send", track)
+    command(site, "send", track, "--timezone", "Europe/Rome")
+    [fix] = wait_until(partial(site.api.rows, "fixes", vehicle="local"), "its fix")
+    assert fix["time"] == "2024-07-01T10:00:00.000Z"
+    site.api.delete("/api/vehicles/local").raise_for_status()
+
+
 def test_footage_sent_through_a_gateway_gives_the_routes_of_match(site, fleet):
     command(site, "send", fleet.track)
     assert_settles_as(site.api, tables_in(fleet.matched))

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -43,6 +44,7 @@ def send(
     from whichroad.ingest.tracks.observations import read_tracks
     from whichroad.ingest.tracks.unused import Unused
 
+    reading = replace(reading, may_guess=not gateway)  # sent again in the right zone, it would count twice
     with reported() as problems, progress_bar() as advance:
         unused = Unused()
         batches = map(unused.count, read_tracks(tracks, reading, problems, in_words(advance, "Sending")))

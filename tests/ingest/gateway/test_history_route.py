@@ -41,6 +41,19 @@ def test_a_file_is_never_stored_in_a_guessed_zone_or_again_in_another(site):
     assert load(site.api, content, "local.csv", timezone="Europe/Paris")["phase"] == "done"
 
 
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("lat,lon\n45,7\n45.001,7\n", "there are no times"),
+        (HEADER + "0,45,7\n10,45.001,7\n", "too small to be dates"),
+        (HEADER + "12:00:00,45,7\n12:00:10,45.001,7\n", "have no date"),
+    ],
+)
+def test_a_file_is_never_stored_at_made_up_times(site, content, cause):
+    last = load(site.api, content, "timeless.csv", timezone="UTC")
+    assert (last["phase"], last["kept"]) == ("failed", 0) and cause in last["message"]
+
+
 def test_a_name_typed_two_ways_is_one_vehicle(site):
     own, fleet = site.api.token_of("Rene\u0301"), site.api.token_of("loader", "fleet")
     for second, (token, name) in enumerate(product((own, fleet), ("Ren\u00e9", "Rene\u0301"))):

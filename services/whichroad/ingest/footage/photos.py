@@ -14,7 +14,7 @@ from PIL.ExifTags import GPS, IFD, Base
 from whichroad.ingest.footage.clocks import stamp_ms
 from whichroad.ingest.tracks.fixes import SCHEMA, as_fixes
 from whichroad.ingest.tracks.shape import ShapeClock
-from whichroad.ingest.tracks.source import Source
+from whichroad.ingest.tracks.source import NAME_THE_ZONE, Source
 
 _COLUMNS = {name: SCHEMA[name] for name in ("media", "time_ms", "lat", "lon")}
 _FROZEN_PHOTOS = 3
@@ -62,7 +62,7 @@ def _time_and_place(
     if taken_ms is None:
         return None, lat, lon
     if not offset and not source.options.timezone:
-        source.note("the camera's clock names no zone, so it is taken as UTC; else give --timezone")
+        source.guess("the camera's clock names no zone", "it is taken as UTC", NAME_THE_ZONE)
     return taken_ms + fraction_ms + source.options.clock_offset_ms, lat, lon
 
 

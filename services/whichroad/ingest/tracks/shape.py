@@ -17,9 +17,9 @@ class ShapeClock:
         self._last: dict[str, tuple[int, ArrayLike]] = {}  # time; and latitude, longitude and track
 
     def with_times(self, rows: pl.DataFrame) -> pl.DataFrame:
-        self._source.note(
-            f"there are no times, so the track is taken by shape, as if driven at {NOMINAL_SPEED_KMH} km/h "
-            "from 1970-01-01"
+        self._source.guess(
+            "there are no times",
+            f"the track is taken by shape, as if driven at {NOMINAL_SPEED_KMH} km/h from 1970-01-01",
         )
         rows = rows.with_columns(time_ms=pl.lit(0, pl.Int64), untimed=True)
         vehicles = rows.partition_by("vehicle")

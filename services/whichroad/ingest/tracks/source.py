@@ -20,6 +20,7 @@ MAX_TEXT_BYTES = 16 * 2**30
 MAX_LINE_CHARACTERS = 2**20
 MAX_GZIP_RATIO = 200  # a parked vehicle's log reaches about 30
 BLOCK_CHARACTERS = 2**21
+NAME_THE_ZONE = "pass --timezone, such as UTC or Europe/Lisbon"
 
 
 class NotATrack(InputError):
@@ -47,9 +48,13 @@ class Source:
         return InputError(f"{self.name}: {cause}")
 
     def note_no_date(self) -> None:
+        self.guess("the times have no date", "they start on 1970-01-01", "pass --date to set it")
+
+    def guess(self, gap: str, assumed: str, remedy: str = "") -> None:
+        """Notes what is assumed of times that the file leaves open, or refuses it if they would be stored."""
         if not self.options.may_guess:
-            raise self.error("the times have no date; pass --date")
-        self.note("the times have no date, so they start on 1970-01-01; pass --date to set it")
+            raise self.error(f"{gap}; {remedy or 'only `match` and `convert` take such a track'}")
+        self.note(f"{gap}, so {assumed}" + f"; {remedy}" * bool(remedy))
 
     def note(self, what: str) -> None:
         if what not in self._noted:

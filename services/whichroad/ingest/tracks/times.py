@@ -10,7 +10,7 @@ from whichroad.ingest.tracks import dates
 from whichroad.ingest.tracks.numbers import plain
 from whichroad.ingest.tracks.options import DateOrder
 from whichroad.ingest.tracks.problems import quoted
-from whichroad.ingest.tracks.source import Source
+from whichroad.ingest.tracks.source import NAME_THE_ZONE, Source
 from whichroad.messages.times import DAY_MS
 
 EPOCH = date(1970, 1, 1)
@@ -78,7 +78,7 @@ class TimeReader:
             days = numbers - (EPOCH - dates.SERIAL_DAY_ZERO).days
             return self._from_local((days * DAY_MS).round().cast(pl.Int64, strict=False), cells)
         if numbers.is_not_null().any() and (numbers < _ELAPSED_BELOW).all():
-            self._source.note("the times are too small to be dates, so they count from 1970-01-01")
+            self._source.guess("the times are too small to be dates", "they count from 1970-01-01")
         value = pl.first()
         milliseconds = (
             pl.when(value >= 1e17)
@@ -165,12 +165,8 @@ class TimeReader:
         zone, stated_ms = self._source.options.timezone, dates.offset_ms(self._unit)
         if stated_ms is not None or local.is_null().all():
             return local - (stated_ms or 0)
-        if not zone and not self._source.options.may_guess:
-            raise self._source.error("the times name no zone; pass --timezone, such as UTC or Europe/Lisbon")
         if not zone:
-            self._source.note(
-                "the times name no zone and were read as UTC; if they are local, pass --timezone"
-            )
+            self._source.guess("the times name no zone", "they were read as UTC", NAME_THE_ZONE)
             return local
         if (fixed := zone.utcoffset(None)) is not None:
             return local - fixed // timedelta(milliseconds=1)
