@@ -20,7 +20,8 @@ resource.setrlimit(resource.RLIMIT_NOFILE, ({files}, {files}))
 connections.FIRST_REQUEST_S = connections.IDLE_S = connections.TRANSFER_S = {seconds}
 main()
 """
-HEALTH = b"GET /healthz HTTP/1.1\r\nHost: x\r\n"
+VERSION_AND_HOST = b" HTTP/1.1\r\nHost: x\r\n"
+HEALTH = b"GET /healthz" + VERSION_AND_HOST
 
 
 def launched(folder, world, seconds):
@@ -64,7 +65,7 @@ def taken_of(client, piece, most, pause_s=0):
         (HEALTH + b"X: ", b"a" * 4096),
         (HEALTH, b"X: a\r\n" * 600),
         (HEALTH + b"Transfer-Encoding: chunked\r\n\r\n0\r\n", b"X: a\r\n" * 600),
-        (b"POST /osmand HTTP/1.1\r\nHost: x\r\nContent-Length: 999999999\r\n\r\n", bytes(65536)),
+        (b"POST /osmand%sContent-Length: 999999999\r\n\r\n" % VERSION_AND_HOST, bytes(65536)),
     ],
     ids=["url", "header", "headers", "trailers", "body"],
 )
@@ -79,7 +80,8 @@ def test_a_url_may_be_as_long_as_the_limit(site, room, status):
     query = b"/osmand?token=%s&id=long&lat=45&lon=16&pad=" % TOKEN.encode()
     with connect(site) as client:
         client.sendall(
-            b"GET %s HTTP/1.1\r\nConnection: close\r\n\r\n" % query.ljust(MAX_HEAD_BYTES - room, b"a")
+            b"GET %s%sConnection: close\r\n\r\n"
+            % (query.ljust(MAX_HEAD_BYTES - room, b"a"), VERSION_AND_HOST)
         )
         answer = until_closed(client)
     assert answer.split()[1] == status
@@ -92,7 +94,10 @@ def test_a_url_may_be_as_long_as_the_limit(site, room, status):
         (b"", []),
         (HEALTH, [b"408"]),
         (HEALTH + b"\r\n", [b"200"]),
-        (b"POST /osmand?token=%s HTTP/1.1\r\nContent-Length: 9\r\n\r\nid" % TOKEN.encode(), [b"408"]),
+        (
+            b"POST /osmand?token=%s%sContent-Length: 9\r\n\r\nid" % (TOKEN.encode(), VERSION_AND_HOST),
+            [b"408"],
+        ),
     ],
     ids=["nothing", "half a head", "a whole request", "half a body"],
 )
@@ -104,7 +109,11 @@ def test_a_client_that_falls_silent_is_closed(impatient, sent, statuses):
 
 @pytest.mark.parametrize(
     "start",
-    [HEALTH + b"X: ", HEALTH + b"\r\nGET /", b"POST /osmand HTTP/1.1\r\nContent-Length: 999999\r\n\r\n"],
+    [
+        HEALTH + b"X: ",
+        HEALTH + b"\r\nGET /",
+        b"POST /osmand%sContent-Length: 999999\r\n\r\n" % VERSION_AND_HOST,
+    ],
     ids=["a head", "a second head", "a refused body"],
 )
 def test_a_trickle_does_not_keep_a_connection(impatient, start):
@@ -116,7 +125,7 @@ def test_a_trickle_does_not_keep_a_connection(impatient, start):
 def test_a_client_that_never_reads_is_closed(impatient):
     before = impatient.metric("whichroad_dropped_connections_total", reason="slow")
     with connect(impatient) as client:
-        client.sendall(b"GET /static-offline-docs/swagger-ui-bundle.js HTTP/1.1\r\n\r\n" * 50)
+        client.sendall(b"GET /static-offline-docs/swagger-ui-bundle.js%s\r\n" % VERSION_AND_HOST * 50)
         time.sleep(0.5)
         client.sendall(HEALTH + b"\r\n")  # a whole request, which must not stop the clock
         impatient.wait_for(

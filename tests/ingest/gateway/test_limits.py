@@ -68,8 +68,8 @@ def test_a_body_that_would_take_seconds_to_read_is_refused(site, path, body, nam
 
 def hanging_image(site, token, sent_bytes):
     client = socket.create_connection(("127.0.0.1", site.port), timeout=60)
-    head = f"POST /v1/frames?time=1&token={token} HTTP/1.1\r\nContent-Length: {MAX_IMAGE_BYTES}\r\n\r\n"
-    client.sendall(head.encode() + bytes(sent_bytes))
+    head = f"POST /v1/frames?time=1&token={token} HTTP/1.1\r\nHost: x\r\n"
+    client.sendall(f"{head}Content-Length: {MAX_IMAGE_BYTES}\r\n\r\n".encode() + bytes(sent_bytes))
     return client
 
 
