@@ -72,6 +72,7 @@ def test_a_batch_of_locations_is_stored(site):
         ("/osmand?id=van&y=47.20001&x=9.10397", ""),
         ("/osmand?id=van&gprmc=$GPRMC,081500,A,4712.0,N,00906.0,E", ""),
         ("/osmand?lat=47.2&lon=9.1", ""),
+        ("/osmand?id=van&lat=47.2&lon=9.1&time=31/12/2026+07:00:00", ""),
         ("/traccar", {"device_id": "van", "location": FIX}),
         ("/traccar", {"deviceId": 7, "fixTime": T, "latitude": 47.2, "longitude": 9.1}),
         ("/traccar", {"position": {"deviceId": 7, "fixTime": T, "latitude": 47.2, "longitude": 9.1}}),

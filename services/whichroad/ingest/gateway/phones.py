@@ -62,14 +62,19 @@ def from_fields(fields: Mapping[str, str], now_ms: int) -> Report:
     with noting_unusable(report):
         if fields.get("valid", "true").lower() not in ("true", "1"):
             raise UnusableError("no_fix")
-        if "time" in fields:  # as people who write a URL by hand call it
-            with suppress(UnusableError):
-                now_ms = read_time_ms(fields["time"])
-        time_ms = read_time_ms(fields.get("timestamp") or now_ms)
+        time_ms = read_time_ms(fields.get("timestamp") or _time_by_hand(fields) or now_ms)
         heading = unless_zero(fields.get("bearing") or fields.get("heading"))
         place = fields.get("lat", lat), fields.get("lon", lon)
         report.fixes.append(checked_fix(time_ms, *place, None, heading, fields.get("accuracy")))
     return report
+
+
+def _time_by_hand(fields: Mapping[str, str]) -> int | None:
+    """People who write a URL by hand call it `time`, and may spell it in any way."""
+    try:
+        return read_time_ms(fields["time"]) if fields.get("time") else None
+    except UnusableError:
+        raise LayoutError("give `lat` and `lon` with a `timestamp` in epoch seconds or ISO 8601") from None
 
 
 def has_position(fields: Mapping[str, str]) -> bool:
