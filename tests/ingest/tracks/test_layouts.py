@@ -37,6 +37,24 @@ def counts(fixes):
     return dict(fixes["vehicle"].value_counts().rows())
 
 
+@pytest.mark.parametrize(
+    "header",
+    [
+        "gps_lat,gps_ns,gps_lon,gps_ew",
+        "lat,lat_ns,lon,lon_ew",
+        "lat,NS Indicator,lon,EW Indicator",
+        "lat,,lon,",
+    ],
+)
+def test_hemispheres_are_found_under_any_heading(read, header):
+    fixes = read(f"time,{header}\n{T},33.4,S,70.6,W\n{T + 10},33.4,S,70.601,W\n")
+    assert fixes.select("lat", "lon").rows() == [(-33.4, -70.6), (-33.4, -70.601)]
+
+
+def test_a_direction_of_travel_is_no_hemisphere(read):
+    assert read(f"time,lat,lon,going\n{T},45.1,7,S\n{T + 10},45.099,7,S\n")["lat"].to_list() == [45.1, 45.099]
+
+
 def parquet(table):
     table.write_parquet(file := io.BytesIO())
     return file.getvalue()

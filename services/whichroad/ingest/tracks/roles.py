@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
+from operator import attrgetter
 
 import polars as pl
 
@@ -17,6 +18,7 @@ from whichroad.ingest.tracks.vehicle_column import (
 )
 
 _LOOKS_LIKE_TIME = r"\d:\d\d:\d\d|\d\d[T ]\d\d:\d\d|^1\d{9}(?:\d{3}|\.\d+)?$"
+_HEMISPHERES = {"north_south": "(?i)^(?:n|s|north|south)$", "east_west": "(?i)^(?:e|w|east|west)$"}
 _SAMPLE_CELLS = 2_000_000
 _PLACE_AND_TIME = {"vehicle", "time", "date", "lat", "lon", "position", "north_south", "east_west", "valid"}
 _MOST_LABELS = 30
@@ -87,6 +89,7 @@ def _refined(
         )
     if {"lat", "lon"} <= found.keys():
         found.pop("position", None)
+        found |= _unnamed_hemispheres(found, names, sample, source)
     if "time" not in found and "time" not in chosen:
         found |= _unnamed_time(found, names, sample, source)
     if "time" not in found and "date" in found and "time" not in chosen:
@@ -96,6 +99,31 @@ def _refined(
 
 def _names_vehicles(labels: pl.Series, sample: pl.DataFrame) -> bool:
     return len(labels) > 0.9 * len(sample) and labels.n_unique() <= len(labels) / 2
+
+
+def _unnamed_hemispheres(
+    found: dict[str, Heading], names: Sequence[str], sample: pl.DataFrame, source: Source
+) -> dict[str, Heading]:
+    """Only as a pair, since one such column alone may be the direction of a vehicle that drives straight."""
+    taken = {heading.index for role, heading in found.items() if role in _PLACE_AND_TIME}
+    unnamed = {}
+    for role in _HEMISPHERES.keys() - found.keys():
+        fits = [
+            index
+            for index, cells in enumerate(sample.head(100))
+            if index not in taken and cells.count() and cells.str.contains(_HEMISPHERES[role]).all()
+        ]
+        if not fits or role in source.options.columns:
+            return {}
+        # Of several, the one that is nearest after its coordinate.
+        coordinate = found["lat" if role == "north_south" else "lon"].index
+        index = min(fits, key=lambda it: (it - coordinate) % len(names))
+        unnamed[role] = Heading(index, names[index], "")
+    if titles := [
+        quoted(it.name or str(it.index + 1)) for it in sorted(unnamed.values(), key=attrgetter("index"))
+    ]:
+        source.note(f"hemispheres were taken from {' and '.join(titles)}")
+    return unnamed
 
 
 def _unnamed_time(
