@@ -22,7 +22,7 @@ from tests.support.weeks import (
 )
 from whichroad.apps.match import refined
 from whichroad.apps.stages import camera_stages
-from whichroad.archive import repairs, schema
+from whichroad.archive import reading, repairs, schema
 from whichroad.archive.selection import Selection
 from whichroad.archive.store import Archive, Retention
 from whichroad.messages import wire
@@ -135,6 +135,13 @@ def test_a_phone_sends_its_position_and_then_three_days_newest_first(live, days)
     assert live.replayed == len(track)
 
 
+def test_a_repaired_trip_names_its_map(live, world, one_drive):
+    live.send(one_drive[40:], one_drive[:40])
+    live.settle()
+    [trips] = reading.trips(live.archive.database, Selection())
+    assert live.replayed and trips["map"].to_list() == [open_map(world / "map.osm").id]
+
+
 def test_a_hole_that_is_filled_days_later_leaves_no_straight_line_and_no_trip(live, days, tmp_path):
     track, hole = days[0], np.abs(days[0].time_ms - START_MS - DAY_MS - 600_000) < 300_000
     live.send(track[~hole])
@@ -160,7 +167,9 @@ def as_a_file(rows):
     """What `match` and `send` read of one vehicle's samples, given in the order that they came."""
     rows = rows[rows.kind == Kind.SAMPLE].in_time_order()
     own_ms = own_times(np.zeros(len(rows)), rows.time_ms, rows.lat, rows.lon)
-    end = Observations.of(1, vehicle="van", kind=Kind.END, time_ms=own_ms.max(), payload=[END_OF_INPUT])
+    end = Observations.of(
+        1, vehicle=rows.vehicle[0], kind=Kind.END, time_ms=own_ms.max(), payload=[END_OF_INPUT]
+    )
     return Observations.concat([rows.with_columns(time_ms=own_ms), end]).in_time_order()
 
 

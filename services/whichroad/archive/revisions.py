@@ -144,7 +144,8 @@ def _advance(
         if revision[row] > trip.revision:
             trip.revision, trip.received_ms = revision[row], max(trip.received_ms, received_ms[row])
             trip.camera = camera[row] or trip.camera
-            trip.map, trip.model = spans.map[row].encode(), spans.model[row].encode() or trip.model
+            trip.map = spans.map[row].encode() or trip.map  # a span that only clears has none
+            trip.model = spans.model[row].encode() or trip.model
             news.append(row)
     return news
 
