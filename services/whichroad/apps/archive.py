@@ -10,6 +10,7 @@ import msgspec
 from whichroad.apps.service import Replica
 from whichroad.apps.site import Site, announce
 from whichroad.archive import outbox, refusals
+from whichroad.archive.copies import Copies
 from whichroad.archive.repairs import Repairer
 from whichroad.archive.store import Archive, Retention
 from whichroad.ingest.gateway.history import History
@@ -58,7 +59,8 @@ def run_archive(
         app.include_router(page.routes(tiles))
         app.include_router(pairing.routes(tokens, pairing.Gateway(site.gateway_url, is_elsewhere=True)))
         intake = Intake(kafka_store(publisher, DESCRIPTORS))
-        app.include_router(History(Uploads(intake, intake, Admission(kafka_room)), archive.database).routes())
+        uploads = Uploads(intake, intake, Admission(kafka_room))
+        app.include_router(History(uploads, Copies(archive.database)).routes())
         app.state.tally = tally = Tally(partial(refusals.add, archive.database))
         repairer = Repairer(
             archive.database,

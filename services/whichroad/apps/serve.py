@@ -10,6 +10,7 @@ from threading import Event
 from whichroad.apps.site import Site, announce
 from whichroad.apps.stages import CAMERA_STAGES, live_camera_stage, live_reconciler
 from whichroad.archive import refusals
+from whichroad.archive.copies import Copies
 from whichroad.archive.repairs import Repairer
 from whichroad.archive.store import Archive, Retention
 from whichroad.errors import Unavailable
@@ -66,7 +67,7 @@ def run_everything(
         tally = Tally(partial(refusals.add, archive.database))
         uploads = Uploads(intake, intake, Admission(log_room(log)))
         app = create_gateway(tokens, uploads, Reconciler(road_map), tally, pairing.Gateway(site.gateway_url))
-        app.include_router(History(uploads, archive.database).routes())
+        app.include_router(History(uploads, Copies(archive.database)).routes())
         name, first = next(iter(models.items()))
         app.include_router(
             api.routes(archive, road_map, intake.submit_table, models=lambda: {name: first.to_bytes()})

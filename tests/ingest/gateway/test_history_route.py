@@ -34,10 +34,10 @@ def test_a_file_is_never_stored_in_a_guessed_zone_or_again_in_another(site):
     last = load(site.api, content, "local.csv")
     assert (last["phase"], last["kept"]) == ("failed", 0) and "name no zone" in last["message"]
     assert load(site.api, content, "local.csv", timezone="Europe/Rome")["kept"] == 20
-    site.wait_for(lambda: site.api.rows("vehicles", vehicle="local"), "the vehicle")
     for zone, offset in (("UTC", "2 h earlier"), ("Asia/Kolkata", "3.5 h later")):
         last = load(site.api, content, "local.csv", timezone=zone)
         assert (last["phase"], last["kept"]) == ("failed", 0) and offset in last["message"]
+    assert "2 h earlier" in load(site.api, content.replace(",45.", "Z,45."), "local.csv")["message"]
     assert load(site.api, content, "local.csv", timezone="Europe/Paris")["phase"] == "done"
 
 

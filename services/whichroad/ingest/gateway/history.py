@@ -18,7 +18,6 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.requests import ClientDisconnect
 
 from whichroad.archive.copies import Copies
-from whichroad.archive.database import Database
 from whichroad.errors import InputError, Unavailable
 from whichroad.ingest.footage.images import VIDEO_SUFFIXES
 from whichroad.ingest.gateway import openapi
@@ -31,7 +30,6 @@ from whichroad.ingest.tracks.options import DateOrder, ReadOptions, SpeedUnit, c
 from whichroad.ingest.tracks.problems import Problems
 from whichroad.messages.observations import Observations
 from whichroad.messages.zones import zone_named
-from whichroad.runtime.clock import now_ms
 from whichroad.web.connections import allow_upload
 from whichroad.web.responses import PRIVATE
 from whichroad.web.schemas import Answer, problem
@@ -102,7 +100,7 @@ class History:
     """Files are loaded one at a time. One that has arrived whole is loaded even if its sender hangs up."""
 
     uploads: Uploads
-    database: Database
+    copies: Copies
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     _loading: set[asyncio.Task[None]] = field(default_factory=set)
 
@@ -180,7 +178,7 @@ class _Load:
     def __init__(self, loads: History, request: Request, path: Path, options: ReadOptions) -> None:
         self.progress = Progress()
         self._uploads, self._request, self._path, self._options = loads.uploads, request, path, options
-        self._copies = Copies(loads.database, now_ms())
+        self._copies = loads.copies
 
     async def run(self, turn: asyncio.Lock) -> None:
         from whichroad.ingest.tracks.observations import read_tracks
@@ -190,15 +188,16 @@ class _Load:
         vehicles: dict[str, None] = {}
         try:
             async with turn:
+                self._copies.begin_file()
                 batches = read_tracks([self._path], self._options, problems, self._advance)
                 while (batch := await asyncio.to_thread(next, batches, None)) is not None:
                     if progress.phase == "reading":  # the reader counts rows only after their batch
                         self._advance("rows", 0, 0)
                     for rows in _pieces(unused.count(batch)):
-                        if self._options.timezone:
-                            await asyncio.to_thread(self._copies.refuse, rows)
+                        await asyncio.to_thread(self._copies.refuse, rows)
                         vehicles[rows.vehicle[0]] = None
                         self._count(await self._keep(rows))
+                        self._copies.note_kept(rows)
             progress.phase = "done"
         except (InputError, OSError, Unavailable) as error:
             progress.phase, progress.message = "failed", self._as_uploaded(str(error))
