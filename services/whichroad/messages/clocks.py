@@ -19,7 +19,8 @@ _NEAR_M = 40.0  # of two receivers in one vehicle
 _APART_M = 300.0  # more than GPS error explains
 _STEADY_LEGS = 12  # on each side of a step
 _CONTEXT_FIXES = LONGEST_STEP_MS // 1000
-_MOST_TRIED = 256
+_MOST_TRIED = 256  # steps of one vehicle
+_LEAST_CLASHES = 4  # more than a wild fix makes
 _LEAST_HOPS = 8  # to and fro between two devices
 _PAUSE_MS = HOUR_MS  # between hops, after which the lag may be another
 _HOPS_TRIED, _LEAST_SHARE = 24, 0.6  # of those, that one lag must explain
@@ -45,31 +46,39 @@ def steps_back(vehicle: Column, time_ms: Column, places: Column) -> Column:
     is_joined &= (steps_ms[legs] > -LONGEST_STEP_MS) & (
         metres[legs] < 2 * metres[around].max(axis=1) + _NEAR_M
     )
-    found = []
-    for leg in legs[is_joined][:_MOST_TRIED].tolist():
+    legs, found = legs[is_joined], []
+    is_tried = np.arange(len(legs)) - np.searchsorted(vehicle[legs], vehicle[legs]) < _MOST_TRIED
+    for leg in legs[is_tried].tolist():
         first, stop = np.searchsorted(vehicle, [vehicle[leg], vehicle[leg] + 1])
         own = slice(max(first, leg - _CONTEXT_FIXES), min(stop, leg + _CONTEXT_FIXES))
-        fits = _fit_in(time_ms[own], places[own], leg + 1 - own.start)
-        if 2 * fits.sum() < len(fits) if len(fits) else _drives_on(time_ms, places, leg):
+        if _is_step(time_ms[own], places[own], leg - own.start):
             found.append(leg + 1)
     return np.array(found, np.int64)
 
 
-def _fit_in(time_ms: Column, places: Column, first: int) -> Column:
-    """Wherever the rows from `first` on meet those before in time, whether they meet in place too."""
-    order = np.argsort(time_ms, kind="stable")
-    steps_ms = np.diff(time_ms[order])
-    interval_ms = np.median(np.abs(np.diff(time_ms[first - 3 : first + 3])))
-    meet = np.diff(order >= first) & (steps_ms <= 2 * interval_ms)
-    return np.asarray((steps_m(places[order]) < 2 * _NEAR_M + _DRIVABLE_MPS * steps_ms / 1000)[meet])
+def _is_step(time_ms: Column, places: Column, leg: int) -> bool:
+    """Whether the times put the vehicle in two places at once, or all speaks for the end of summer time.
+
+    Nothing less will do: honest trips come in any order, and one may well end where an earlier one began.
+    """
+    order = np.flatnonzero((time_ms[leg + 1] <= time_ms) & (time_ms <= time_ms[leg]))
+    order = order[np.argsort(time_ms[order], kind="stable")]
+    meetings = np.diff(order > leg)  # in time order, of a row from before the leg and one from after it
+    apart_m, apart_ms = steps_m(places[order])[meetings], np.diff(time_ms[order])[meetings]
+    clashes = int((apart_m > 2 * _NEAR_M + _DRIVABLE_MPS * apart_ms / 1000).sum())
+    if clashes >= max(_LEAST_CLASHES, len(apart_m) / 2):
+        return True
+    around = slice(leg - 1, leg + 3)
+    return bool((apart_m > _APART_M).any()) and _drives_on_an_hour_back(time_ms[around], places[around])
 
 
-def _drives_on(time_ms: Column, places: Column, leg: int) -> bool:
-    """Whether the vehicle moves on both sides of a leg, with no silence and without turning back."""
-    steps_ms, metres = np.diff(time_ms[leg - 1 : leg + 3])[::2], steps_m(places[leg - 1 : leg + 3])
-    across_m = metres_between(places[leg - 1 : leg], places[leg + 2 : leg + 3])[0]
-    is_steady = steps_ms.max() < 5 * steps_ms.min() and across_m > metres.sum() / 2
-    return bool(is_steady and across_m > _MOVING_MPS * 3 * steps_ms.mean() / 1000)
+def _drives_on_an_hour_back(time_ms: Column, places: Column) -> bool:
+    """Whether three legs, with an hour added to the second, are driven steadily and with no turning back."""
+    steps_ms, across_m = np.diff(time_ms), metres_between(places[:1], places[3:])[0]
+    steps_ms[1] += HOUR_MS
+    beside_ms = steps_ms[::2]
+    is_steady = beside_ms.min() / 2 < steps_ms[1] < 2 * beside_ms.max() < 10 * beside_ms.min()
+    return bool(is_steady and across_m > max(steps_m(places).sum() / 2, _MOVING_MPS * steps_ms.sum() / 1000))
 
 
 def spare_ms(time_ms: Column, places: Column) -> Column:

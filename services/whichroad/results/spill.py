@@ -55,7 +55,7 @@ class Spill:
 
     def _take_unsorted(self) -> pl.DataFrame:
         frames, self._unsorted, self._unsorted_rows = self._unsorted, [], 0
-        return _sorted(frames or [self._empty])
+        return sorted_rows(frames or [self._empty])
 
     def _write_run(self) -> None:
         self._file = self._file or tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
@@ -86,7 +86,7 @@ class Spill:
             taken.append(rows[:count])
             if count < len(rows):
                 self._loaded.append((serial, rows[count:]))
-        return taken[0] if len(taken) == 1 else _sorted(taken or [self._empty])
+        return taken[0] if len(taken) == 1 else sorted_rows(taken or [self._empty])
 
 
 def in_order(*spills: Spill) -> Iterator[tuple[pl.DataFrame, ...]]:
@@ -104,7 +104,7 @@ def in_order(*spills: Spill) -> Iterator[tuple[pl.DataFrame, ...]]:
             spill.close()
 
 
-def _sorted(frames: list[pl.DataFrame]) -> pl.DataFrame:
+def sorted_rows(frames: list[pl.DataFrame]) -> pl.DataFrame:
     """Most rows come in order or nearly so, which NumPy's merge sort finds out sooner than polars does."""
     rows = pl.concat(frames, rechunk=True)
     if rows.is_empty():

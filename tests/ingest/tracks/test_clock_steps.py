@@ -1,12 +1,16 @@
 """A clock that is set back in mid-drive, against rows that are only out of order."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 import pytest
 
+from whichroad.ingest.tracks import collect
 from whichroad.ingest.tracks.observations import read_tracks
 from whichroad.ingest.tracks.problems import Problems
 from whichroad.messages.observations import Kind, Observations
+from whichroad.results.spill import Spill
 
 T0 = 1_700_000_000
 
@@ -35,6 +39,14 @@ def test_the_drive_keeps_its_order_and_the_next_one_its_times(tmp_path, back_s, 
     assert "the clock went back" in line and "vehicle 'van', line 8" in line
 
 
+@pytest.mark.parametrize("run_rows", [64, 70, 128, 192])
+def test_a_step_is_mended_wherever_the_sort_cuts_the_drive(tmp_path, monkeypatch, run_rows):
+    monkeypatch.setattr(collect, "Spill", partial(Spill, run_rows=run_rows))
+    places = np.arange(400)
+    seconds, [line] = read(tmp_path / "a.csv", 5 * places - 302 * (places >= 150), places, "x" * 20_000)
+    assert seconds == (5 * places).tolist() and "the clock went back" in line
+
+
 @pytest.mark.parametrize(
     "order",
     [
@@ -48,6 +60,20 @@ def test_the_drive_keeps_its_order_and_the_next_one_its_times(tmp_path, back_s, 
 )
 def test_rows_that_are_only_out_of_order_keep_their_times(tmp_path, order):
     assert read(tmp_path / "a.csv", 5 * order, order) == (list(range(0, 500, 5)), [])
+
+
+@pytest.mark.parametrize(
+    ("seconds", "places"),
+    [
+        (np.r_[2000:2500:5, :500:5], np.r_[:100, 100:200]),
+        (np.r_[1800:3600:10, :1800:10], np.tile(np.r_[:30, 30:-60:-1, -60:0], 2)),
+        (np.r_[250:500:5, :250:5], np.r_[90, 49:0:-1, :50]),
+    ],
+    ids=["ends where an earlier one began", "a late lap of an hourly timetable", "a wild fix at the seam"],
+)
+def test_an_honest_trip_that_is_listed_too_early_keeps_its_times(tmp_path, seconds, places):
+    found, lines = read(tmp_path / "a.csv", seconds, places)
+    assert (sorted(found), lines) == (sorted(seconds), [])
 
 
 def test_a_step_at_a_red_light_is_mended_too(tmp_path):

@@ -7,7 +7,6 @@ from itertools import chain
 import polars as pl
 
 from whichroad.ingest.tracks import numbers
-from whichroad.ingest.tracks.clock_steps import ClockSteps
 from whichroad.ingest.tracks.columns import SPEED_UNITS, UNKNOWN_DEVICE, Device, simplified
 from whichroad.ingest.tracks.fixes import SCHEMA, as_fixes
 from whichroad.ingest.tracks.shape import ShapeClock
@@ -48,7 +47,7 @@ class CellReader:
             device.date_order,
             lambda: all_cells(source.quietly()),
         )
-        self._shape, self._clock_steps = ShapeClock(source), ClockSteps(source)
+        self._shape = ShapeClock(source)
         self._speed_unit = (
             SPEED_UNITS.get(simplified(units.get("speed", "")))
             or source.options.speed_unit
@@ -65,7 +64,7 @@ class CellReader:
             yield from map(as_fixes, rows)
 
     def read(self, cells: pl.DataFrame) -> pl.DataFrame:
-        """Fixes that keep `line` and any `track`, and have `bare_speed` if the unit of speed is open."""
+        """Fixes that keep any `track`, and have `bare_speed` if the unit of speed is open."""
         cells = name_vehicles(cells, self._source)
         if "time" in cells.columns:
             cells = cells.with_columns(time_ms=self._times.read(cells))
@@ -77,11 +76,12 @@ class CellReader:
         self._source.names_images = "image" in cells.columns
         if self._source.options.camera:
             rows = self._with_views(rows)
-        rows = self._shape.with_times(rows) if "time" not in cells.columns else self._clock_steps.mended(rows)
+        if "time" not in cells.columns:
+            rows = self._shape.with_times(rows)
         kept = [name for name in rows.columns if name in SCHEMA and name not in ("descriptor", "codebook")]
         views = ["descriptor", "codebook"] if rows.schema.get("descriptor") == pl.Binary else []
         return as_fixes(rows.select(*kept, *views)).hstack(
-            [rows[name] for name in ("line", "track", "bare_speed") if name in rows.columns]
+            [rows[name] for name in ("track", "bare_speed") if name in rows.columns]
         )
 
     def _with_positions(self, cells: pl.DataFrame) -> pl.DataFrame:

@@ -1,52 +1,62 @@
 """Mends a clock that is set back in mid-drive. Sorted by time, the rows on both sides would be shuffled."""
 
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
+
 import numpy as np
 import polars as pl
 
-from whichroad.ingest.tracks.fixes import HAS_FIX, places_of
-from whichroad.ingest.tracks.problems import quoted
+from whichroad.ingest.tracks.fixes import HAS_FIX, SCHEMA, places_of, retimed
+from whichroad.ingest.tracks.problems import Problems, quoted
 from whichroad.ingest.tracks.source import Source
-from whichroad.messages.clocks import has_room, steps_back
+from whichroad.messages.clocks import LONGEST_STEP_MS, has_room, steps_back
 from whichroad.messages.table import Column
+from whichroad.results.spill import ORDER, sorted_rows
 
 _WHAT = "steps mended: the clock went back in mid-drive, so the rows up to the next stop are timed later"
+_MOST_HELD_ROWS = 50_000
+_VEHICLE, _TURN = pl.col("vehicle"), pl.col("line").abs()
 
 
-class ClockSteps:
-    """Takes a file's blocks in order. Rows that are merely late or unsorted do not carry the drive on."""
+def without_clock_steps(
+    chunks: Iterable[pl.DataFrame], files: Sequence[str], problems: Problems
+) -> Iterator[pl.DataFrame]:
+    """The chunks are in order of vehicle and time, and stay so. Their `file` is an index into `files`.
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        self._ahead: dict[str, tuple[int, int, Column]] = {}  # the shift, and the last fix's time and place
+    This comes after the sort, since a block of a large fleet's file has too few rows of each vehicle.
+    """
+    held: list[pl.DataFrame] = []
+    for chunk, following in pairwise(chain(chunks, [pl.DataFrame(schema=SCHEMA)])):
+        rows = _mended(sorted_rows([*held, chunk]) if held else chunk, files, problems)
+        vehicle, last_ms = chunk.select(ORDER).row(-1)
+        held, stop = [], len(rows)
+        if vehicle in following["vehicle"].head(1):  # it goes on there, and so may a step
+            own = rows.tail(_MOST_HELD_ROWS).filter(vehicle=vehicle)
+            from_ms = np.clip(own["time_ms"][0], last_ms - 2 * LONGEST_STEP_MS, last_ms)
+            held = [rows.filter(pl.col("time_ms") >= from_ms, vehicle=vehicle)]
+            stop -= len(held[0])
+        yield rows[:stop]
 
-    def mended(self, rows: pl.DataFrame) -> pl.DataFrame:
-        goes_back = (pl.col("time_ms").diff() < 0).over("vehicle")
-        suspects = {*rows.select("vehicle", "time_ms").filter(goes_back)["vehicle"], *self._ahead}
-        if not suspects:
-            return rows
-        fixes = rows.with_row_index().filter(HAS_FIX & pl.col("vehicle").is_in(list(suspects)))
-        fixes = fixes.sort("vehicle", maintain_order=True)
-        vehicles, time_ms, places = fixes["vehicle"], fixes["time_ms"].to_numpy().copy(), places_of(fixes)
-        for vehicle, (shift_ms, last_ms, last_place) in self._ahead.items():
-            first, stop = (vehicles.search_sorted(vehicle, side) for side in ("left", "right"))
-            times = np.append(last_ms, time_ms[first:stop])
-            _shift(shift_ms, times, np.vstack([last_place, places[first:stop]]))
-            time_ms[first:stop] = times[1:]
-        for row in steps_back(vehicles.rle_id().to_numpy(), time_ms, places).tolist():
-            vehicle, back_ms = vehicles[row], int(time_ms[row - 1] - time_ms[row])
-            where = f"vehicle {quoted(vehicle)}, {self._source.place(fixes['line'][row])}"
-            self._source.count(_WHAT, f"{where}, by {back_ms / 1000:g} s")
-            own = slice(row, vehicles.search_sorted(vehicle, "right"))
-            _shift(back_ms + int(time_ms[row + 1] - time_ms[row]), time_ms[own], places[own])
-        shifts_ms = pl.Series(time_ms) - fixes["time_ms"]
-        ends = fixes.with_columns(shift_ms=shifts_ms).group_by("vehicle").last()
-        for vehicle, shift_ms, last_ms, *place in ends.select(
-            "vehicle", "shift_ms", "time_ms", "lat", "lon"
-        ).rows():
-            self._ahead[vehicle] = shift_ms, last_ms, np.array(place)
-            if not shift_ms:
-                del self._ahead[vehicle]
-        return rows.with_columns(rows["time_ms"].clone().scatter(fixes["index"], time_ms))
+
+def _mended(rows: pl.DataFrame, files: Sequence[str], problems: Problems) -> pl.DataFrame:
+    goes_back = (_TURN.diff() < 0) & _VEHICLE.eq(_VEHICLE.shift())
+    suspects = rows.select(_VEHICLE.filter(goes_back).unique()).to_series()
+    if suspects.is_empty():
+        return rows
+    fixes = rows.with_row_index().filter(HAS_FIX, _VEHICLE.is_in(suspects.implode()), _TURN.is_not_null())
+    fixes = fixes.sort("vehicle", "file", _TURN)
+    tracks = fixes.select(pl.struct("vehicle", "file").rle_id()).to_series().to_numpy()
+    time_ms, places = fixes["time_ms"].to_numpy().copy(), places_of(fixes)
+    steps = steps_back(tracks, time_ms, places).tolist()
+    for row in steps:
+        vehicle, file, line = fixes.select("vehicle", "file", "line").row(row)
+        back_ms = int(time_ms[row - 1] - time_ms[row])
+        problems.count(
+            files[file], _WHAT, f"vehicle {quoted(vehicle)}, {Source.place(line)}, by {back_ms / 1000:g} s"
+        )
+        own = slice(row, np.searchsorted(tracks, tracks[row], "right"))
+        _shift(back_ms + int(time_ms[row + 1] - time_ms[row]), time_ms[own], places[own])
+    return retimed(rows, rows["time_ms"].clone().scatter(fixes["index"], time_ms)) if steps else rows
 
 
 def _shift(shift_ms: int, time_ms: Column, places: Column) -> None:

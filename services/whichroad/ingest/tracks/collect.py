@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from whichroad.errors import InputError
+from whichroad.ingest.tracks.clock_steps import without_clock_steps
 from whichroad.ingest.tracks.fixes import AT_ZERO, HAS_FIX, ON_EARTH, SCHEMA
 from whichroad.ingest.tracks.formats import format_of
 from whichroad.ingest.tracks.inputs import Drive, TrackFile, clips_at, find_inputs
@@ -34,6 +35,7 @@ class Collector:
         self._rollover = Rollover(problems)
         self._has_fix = False
         self._why_no_fix = ""
+        self._files: dict[str, int] = {}  # each name's number
         self._image_folders: list[Path] = []
         self._bytes_done = self._bytes_total = 0
 
@@ -46,7 +48,9 @@ class Collector:
             self._read(*find_inputs(paths, self._problems, cleanup))
             if not self._has_fix:
                 raise InputError(self._why_no_fix or f"{paths[0]}: there is no valid fix in it")
-            chunks = (rows for (rows,) in in_order(self._spill) if len(rows))
+            chunks: Iterator[pl.DataFrame] = (rows for (rows,) in in_order(self._spill) if len(rows))
+            chunks = without_clock_steps(chunks, list(self._files), self._problems)
+            chunks = (rows.drop("file") for rows in chunks if len(rows))
             for rows, following in pairwise(chain(chunks, [pl.DataFrame(schema=SCHEMA)])):
                 yield with_own_times(without_second_devices(rows, self._problems), self._problems, following)
 
@@ -65,7 +69,7 @@ class Collector:
         names = [fitted(options.vehicle)] * len(named_after) if options.vehicle else names_after(named_after)
         for track, vehicle in zip(tracks, names, strict=False):
             for rows in self._read_track(track, vehicle):
-                self._add(rows)
+                self._add(rows, _name_of(track))
         for drive, vehicle in zip(drives, names[len(tracks) :], strict=True):
             self._read_drive(drive, vehicle)
 
@@ -77,20 +81,20 @@ class Collector:
             for track in drive.tracks
         }
         if not drive.clips and not drive.photos:
-            for rows in tracks.values():
-                self._add(rows)
+            for path, rows in tracks.items():
+                self._add(rows, str(path))
             return
         from whichroad.ingest.footage.drives import read_drive  # which loads OpenCV
 
         name = str(self._options.video or drive.named_after)
         source = Source(drive.named_after, name, vehicle, self._options, self._problems)
         try:
-            self._add(read_drive(drive, tracks, source))
+            self._add(read_drive(drive, tracks, source), name)
         except NotATrack as error:
             self._skip(name, "drives skipped", error)
 
     def _read_track(self, track: TrackFile, vehicle: str) -> Iterator[pl.DataFrame]:
-        name = "standard input" if track.piped_from == Path("-") else str(track.piped_from or track.path)
+        name = _name_of(track)
         source = Source(track.path, name, vehicle, self._options, self._problems, self._on_position)
         source.folder = Path() if track.piped_from else track.path.parent
         has_fix, off_earth = False, ""
@@ -120,12 +124,17 @@ class Collector:
     def _on_position(self, position_bytes: int) -> None:
         self._progress("reading", self._bytes_done + position_bytes, self._bytes_total)
 
-    def _add(self, rows: pl.DataFrame) -> None:
+    def _add(self, rows: pl.DataFrame, name: str) -> None:
         self.rows += len(rows)
         if self.rows > MAX_ROWS:
             raise InputError(f"the input is over the limit of {MAX_ROWS:,} rows; take it in parts")
         self._has_fix = self._has_fix or rows.select(HAS_FIX.any()).item()
-        self._spill.add(self._rollover.mended(rows))
+        file = pl.lit(self._files.setdefault(name, len(self._files)), pl.UInt32)
+        self._spill.add(self._rollover.mended(rows).with_columns(file=file))
+
+
+def _name_of(track: TrackFile) -> str:
+    return "standard input" if track.piped_from == Path("-") else str(track.piped_from or track.path)
 
 
 def _impossible_position(rows: pl.DataFrame) -> str:

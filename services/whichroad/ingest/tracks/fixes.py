@@ -4,6 +4,7 @@ import polars as pl
 
 from whichroad.messages.row_order import own_times
 from whichroad.messages.table import Column
+from whichroad.results.spill import sorted_rows
 
 SCHEMA = pl.Schema(
     {
@@ -20,6 +21,7 @@ SCHEMA = pl.Schema(
         "offset_ms": pl.Int64(),
         "descriptor": pl.Binary(),
         "codebook": pl.String(),
+        "line": pl.Int64(),  # as `Source.place` takes it
     }
 )
 
@@ -36,6 +38,11 @@ def as_fixes(rows: pl.DataFrame) -> pl.DataFrame:
 
 def places_of(rows: pl.DataFrame) -> Column:
     return rows.select("lat", "lon").to_numpy()
+
+
+def retimed(rows: pl.DataFrame, times: pl.Series) -> pl.DataFrame:
+    """In order of vehicle and time again. A track ends at whichever of its rows now comes last."""
+    return sorted_rows([rows.with_columns(times)]).with_columns(rows["ends_track"])
 
 
 def own_times_of(rows: pl.DataFrame) -> pl.Series:

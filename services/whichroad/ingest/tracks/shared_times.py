@@ -2,11 +2,10 @@
 
 import polars as pl
 
-from whichroad.ingest.tracks.fixes import HAS_FIX, own_times_of
+from whichroad.ingest.tracks.fixes import HAS_FIX, own_times_of, retimed
 from whichroad.ingest.tracks.problems import Problems, quoted
 from whichroad.messages.clocks import without_lag
 from whichroad.messages.observations import UNTIMED
-from whichroad.results.spill import ORDER
 
 
 def without_second_devices(rows: pl.DataFrame, problems: Problems) -> pl.DataFrame:
@@ -14,7 +13,7 @@ def without_second_devices(rows: pl.DataFrame, problems: Problems) -> pl.DataFra
     columns = (rows["vehicle"].rle_id(), rows["time_ms"], rows["lat"], rows["lon"])
     times = pl.Series("time_ms", without_lag(*(column.to_numpy() for column in columns)))
     what = "fixes timed as their twins: a second device under this name reports the same drive later"
-    return _retimed(rows, times, what, problems)
+    return _counted(rows, times, what, problems)
 
 
 def with_own_times(
@@ -23,15 +22,14 @@ def with_own_times(
     """`rows` are in order of vehicle and time, and stay before the first fix of the `following` ones."""
     beyond = [] if following is None else [following.filter(HAS_FIX).head(1)]
     times = own_times_of(pl.concat([rows, *beyond])).head(len(rows))
-    return _retimed(rows, times, "fixes timed by row order: in another place at the same time", problems)
+    return _counted(rows, times, "fixes timed by row order: in another place at the same time", problems)
 
 
-def _retimed(rows: pl.DataFrame, times: pl.Series, what: str, problems: Problems) -> pl.DataFrame:
+def _counted(rows: pl.DataFrame, times: pl.Series, what: str, problems: Problems) -> pl.DataFrame:
     is_moved = times != rows["time_ms"]
     moved = rows["vehicle"].filter(is_moved)
     if moved.is_empty():
         return rows
     problems.count(f"vehicle {quoted(moved[0])}", what, count=len(moved))
     rows = rows.with_columns(pl.col("speed_mps").fill_null(pl.when(is_moved).then(UNTIMED)))
-    # A track ends at whichever of its rows now comes last.
-    return rows.with_columns(times).sort(ORDER, maintain_order=True).with_columns(rows["ends_track"])
+    return retimed(rows, times)
