@@ -47,7 +47,7 @@ def counts(fixes):
     ],
 )
 def test_hemispheres_are_found_under_any_heading(read, header):
-    fixes = read(f"time,{header}\n{T},33.4,S,70.6,W\n{T + 10},33.4,S,70.601,W\n")
+    fixes = read(f"time,{header}\n{T},33.4,S,70.6,W\n{T + 10},33.4,S,70.601,W\n{T + 20},0,-,0,-\n")
     assert fixes.select("lat", "lon").rows() == [(-33.4, -70.6), (-33.4, -70.601)]
 
 

@@ -111,7 +111,7 @@ def _unnamed_hemispheres(
         fits = [
             index
             for index, cells in enumerate(sample.head(100))
-            if index not in taken and cells.count() and cells.str.contains(_HEMISPHERES[role]).all()
+            if index not in taken and 2 * cells.str.contains(_HEMISPHERES[role]).sum() > cells.count()
         ]
         if not fits or role in source.options.columns:
             return {}
