@@ -33,6 +33,10 @@ def test_no_library_is_missing(in_image):
     assert {line for line in in_image("ldd", *modules).splitlines() if "not found" in line} == set()
 
 
+def roads_in(results):
+    return [(it["vehicle"], it["time"], it["status"], it["way_id"]) for it in read_csv(results / "fixes.csv")]
+
+
 @pytest.mark.parametrize("cpu", ["the builder's", "another"])
 def test_match_gives_the_same_routes_and_needs_no_compilation(cpu, in_image, fleets, tmp_path):
     tmp_path.chmod(0o777)
@@ -45,6 +49,7 @@ def test_match_gives_the_same_routes_and_needs_no_compilation(cpu, in_image, fle
         in_image(
             "whichroad", "match", fleet.map, fleet.track, "--out", f"/out/{number}", "-m", "paper", more=more
         )
-        fleet.assert_same_results(tmp_path / str(number))
+        # On the image's system libraries, a few frames get a slightly different code and so other odds.
+        assert roads_in(tmp_path / str(number)) == roads_in(fleet.matched)
     compiled = in_image("find", "/cache", "-name", "*.bin")
     assert "take_turns" not in compiled and bool(compiled) == (cpu == "another")

@@ -85,7 +85,7 @@ def test_an_install_is_not_written_to_and_outlives_a_damaged_cache(source, wheel
     assert (tmp_path / "whichroad-demo/report.html").exists()
     assert set(programs.parent.rglob("*")) == installed
     sizes = {path: path.stat().st_size for path in cache.rglob("*") if path.is_file()}
-    assert {path.suffix for path in sizes} >= {".bin", ".npy"}
+    assert {path.suffix for path in sizes} >= {".bin", ".roads"}
     for path, size in sizes.items():
         os.truncate(path, size // 2)
     assert work() == first
