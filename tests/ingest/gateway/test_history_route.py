@@ -54,6 +54,24 @@ def test_a_file_is_never_stored_at_made_up_times(site, content, cause):
     assert (last["phase"], last["kept"]) == ("failed", 0) and cause in last["message"]
 
 
+def test_a_file_that_holds_a_copy_anywhere_is_refused_whole(site):
+    def drive(start_s, seconds):
+        return HEADER + "".join(f"{start_s + k},{45 + k / 1e4:.4f},7\n" for k in seconds)
+
+    assert load(site.api, drive(1_700_000_000, range(2500, 2600)), "day.csv")["kept"] == 100
+    last = load(site.api, drive(1_700_003_600, range(2600)), "day.csv")
+    assert (last["phase"], last["kept"]) == ("failed", 0) and "1 h earlier" in last["message"]
+
+
+def test_the_next_run_of_a_timetable_is_no_copy_though_a_third_of_its_fixes_agree(site):
+    for run in range(3):
+        rows = (
+            f"{1_700_000_000 + 3600 * run + 3 * k},{45 + (3 * k + k * run % 3) / 1e4:.4f},7\n"
+            for k in range(200)
+        )
+        assert load(site.api, HEADER + "".join(rows), "shuttle.csv")["kept"] == 200
+
+
 def test_a_name_typed_two_ways_is_one_vehicle(site):
     own, fleet = site.api.token_of("Rene\u0301"), site.api.token_of("loader", "fleet")
     for second, (token, name) in enumerate(product((own, fleet), ("Ren\u00e9", "Rene\u0301"))):

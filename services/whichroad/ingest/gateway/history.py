@@ -188,13 +188,12 @@ class _Load:
         vehicles: dict[str, None] = {}
         try:
             async with turn:
-                self._copies.begin_file()
+                await asyncio.to_thread(self._refuse_copies)
                 batches = read_tracks([self._path], self._options, problems, self._advance)
                 while (batch := await asyncio.to_thread(next, batches, None)) is not None:
                     if progress.phase == "reading":  # the reader counts rows only after their batch
                         self._advance("rows", 0, 0)
-                    for rows in _pieces(unused.count(batch)):
-                        await asyncio.to_thread(self._copies.refuse, rows)
+                    for rows in _pieces(unused.count(batch), PIECE_ROWS):
                         vehicles[rows.vehicle[0]] = None
                         self._count(await self._keep(rows))
                         self._copies.note_kept(rows)
@@ -206,6 +205,16 @@ class _Load:
             progress.phase, progress.message = "failed", "the server could not load it; its log says why"
         progress.vehicles = list(vehicles)
         progress.notes = [*map(self._as_uploaded, problems.lines()), *unused.lines()] if vehicles else []
+
+    def _refuse_copies(self) -> None:
+        """In a pass of its own, so that no part of a refused file is stored."""
+        from whichroad.ingest.tracks.observations import read_tracks
+
+        self._copies.begin_file()
+        self._advance("reading", 0, 0)
+        for batch in read_tracks([self._path], self._options, Problems(), lambda *_: self._check_running()):
+            for rows in _pieces(batch, len(batch)):
+                self._copies.refuse(rows)
 
     def _advance(self, phase: str, done: int, total: int) -> None:
         """On the reading thread."""
@@ -242,10 +251,10 @@ class _Load:
         return message.replace(str(self._path), self._path.name)
 
 
-def _pieces(batch: Observations) -> Iterator[Observations]:
+def _pieces(batch: Observations, size: int) -> Iterator[Observations]:
     """Each of one vehicle, and stored whole or not at all, so that a retry counts nothing twice."""
     first = 0
     for _, run in groupby(batch.vehicle):
         stop = first + sum(1 for _ in run)
-        yield from (batch[at : min(at + PIECE_ROWS, stop)] for at in range(first, stop, PIECE_ROWS))
+        yield from (batch[at : min(at + size, stop)] for at in range(first, stop, size))
         first = stop
