@@ -5,6 +5,7 @@ import json
 from datetime import UTC, datetime
 from functools import reduce
 from operator import xor
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -47,12 +48,33 @@ def counts(fixes):
     ],
 )
 def test_hemispheres_are_found_under_any_heading(read, header):
-    fixes = read(f"time,{header}\n{T},33.4,S,70.6,W\n{T + 10},33.4,S,70.601,W\n{T + 20},0,-,0,-\n")
+    cold_start = "".join(f"{T - k},,,,\n" for k in range(120, 0, -1))
+    fixes = read(
+        f"time,{header}\n{cold_start}{T},33.4,S,70.6,W\n{T + 10},33.4,S,70.601,W\n{T + 20},0,-,0,-\n"
+    )
     assert fixes.select("lat", "lon").rows() == [(-33.4, -70.6), (-33.4, -70.601)]
 
 
-def test_a_direction_of_travel_is_no_hemisphere(read):
-    assert read(f"time,lat,lon,going\n{T},45.1,7,S\n{T + 10},45.099,7,S\n")["lat"].to_list() == [45.1, 45.099]
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("lat,going,lon", "45.1,S,7"),
+        ("lat,lon,depot,direction", "45.1,7,South,West"),
+        ("lat,lon,ignition_off,compass", "45.1,7,N,W"),
+    ],
+)
+def test_other_columns_with_those_letters_are_no_hemispheres(read, header, cells):
+    assert read(f"time,{header}\n{T},{cells}\n").select("lat", "lon").rows() == [(45.1, 7)]
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["oldest first", "newest first"])
+@pytest.mark.parametrize(
+    ("hours", "utc_hours"), [((0, 1), (23, 0)), ((1, 2), (1, 2))], ids=["first", "second"]
+)
+def test_a_drive_that_leaves_the_repeated_hour_shows_which_one_it_was(read, hours, utc_hours, order):
+    rows = [f"2026-10-25 {hours[k >= 3]:02}:{(57 + k) % 60:02}:00,38.70{k},-9.1\n" for k in range(6)]
+    fixes = read("time,lat,lon\n" + "".join(rows[::order]), timezone=ZoneInfo("Europe/Lisbon"))
+    assert [int(it[11:13]) for it in fixes["time"]] == np.repeat(utc_hours, 3).tolist()
 
 
 def parquet(table):

@@ -1,8 +1,8 @@
 """Reading named columns: what a table's rows add to its headings, and then its fixes."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
-from operator import attrgetter
 
 import polars as pl
 
@@ -18,7 +18,8 @@ from whichroad.ingest.tracks.vehicle_column import (
 )
 
 _LOOKS_LIKE_TIME = r"\d:\d\d:\d\d|\d\d[T ]\d\d:\d\d|^1\d{9}(?:\d{3}|\.\d+)?$"
-_HEMISPHERES = {"north_south": "(?i)^(?:n|s|north|south)$", "east_west": "(?i)^(?:e|w|east|west)$"}
+_HEMISPHERES = {"north_south": ("lat", "n|s|north|south"), "east_west": ("lon", "e|w|east|west")}
+_HEMISPHERE_HINT = re.compile(r"(?<![a-z])(?:lat|lon|lng|hemi|n\W?s(?![a-z])|e\W?w(?![a-z]))", re.IGNORECASE)
 _SAMPLE_CELLS = 2_000_000
 _PLACE_AND_TIME = {"vehicle", "time", "date", "lat", "lon", "position", "north_south", "east_west", "valid"}
 _MOST_LABELS = 30
@@ -104,26 +105,28 @@ def _names_vehicles(labels: pl.Series, sample: pl.DataFrame) -> bool:
 def _unnamed_hemispheres(
     found: dict[str, Heading], names: Sequence[str], sample: pl.DataFrame, source: Source
 ) -> dict[str, Heading]:
-    """Only as a pair, since one such column alone may be the direction of a vehicle that drives straight."""
+    """Other columns hold such letters too. So a heading must hint at it, or both follow their numbers."""
     taken = {heading.index for role, heading in found.items() if role in _PLACE_AND_TIME}
-    unnamed = {}
-    for role in _HEMISPHERES.keys() - found.keys():
-        fits = [
-            index
-            for index, cells in enumerate(sample.head(100))
-            if index not in taken and 2 * cells.str.contains(_HEMISPHERES[role]).sum() > cells.count()
-        ]
-        if not fits or role in source.options.columns:
-            return {}
-        # Of several, the one that is nearest after its coordinate.
-        coordinate = found["lat" if role == "north_south" else "lon"].index
-        index = min(fits, key=lambda it: (it - coordinate) % len(names))
-        unnamed[role] = Heading(index, names[index], "")
-    if titles := [
-        quoted(it.name or str(it.index + 1)) for it in sorted(unnamed.values(), key=attrgetter("index"))
-    ]:
+    hinted: dict[str, Heading] = {}
+    following: dict[str, Heading] = {}
+    for role, (coordinate, letters) in _HEMISPHERES.items():
+        at = found[coordinate].index
+        if role in found or role in source.options.columns or sample.to_series(at).str.starts_with("-").any():
+            continue
+        for index in sorted(set(range(len(names))) - taken, reverse=True):
+            is_hinted = _HEMISPHERE_HINT.search(names[index])
+            if (is_hinted or index == at + 1) and _holds_only(sample.to_series(index), letters):
+                (hinted if is_hinted else following)[role] = Heading(index, names[index], "")
+    unnamed = following | hinted if (following | hinted | found).keys() >= _HEMISPHERES.keys() else hinted
+    if titles := [quoted(it.name or str(it.index + 1)) for it in unnamed.values()]:
         source.note(f"hemispheres were taken from {' and '.join(titles)}")
     return unnamed
+
+
+def _holds_only(cells: pl.Series, words: str) -> bool:
+    """Besides what has no letter, such as the dash in a row with no fix."""
+    lettered = cells.filter(cells.str.contains(r"\pL"))
+    return len(lettered) > 0 and bool(lettered.str.contains(f"(?i)^(?:{words})$").all())
 
 
 def _unnamed_time(

@@ -179,7 +179,8 @@ class TimeReader:
             steps = local.diff().sign().filter(cells["vehicle"] == cells["vehicle"].shift())
             direction = -1 if steps.sum() < 0 else 1
             rows = zip(cells["vehicle"][twice], local[twice], strict=True)
-            second = twice.filter(pl.Series([self._is_second_pass(*row, direction) for row in rows]))
+            by_order = pl.Series([self._is_second_pass(*row, direction) for row in rows])
+            second = twice.filter(_runs_on(cells["vehicle"], local, early != late)[twice].fill_null(by_order))
             early = early.scatter(second, late[second])
         return early
 
@@ -190,6 +191,18 @@ class TimeReader:
         stepped = stepped or (last_ms - local_ms) * direction > _CLOCK_CHANGE_MS
         self._repeated_hours[night] = local_ms, stepped
         return stepped == (direction > 0)
+
+
+def _runs_on(vehicles: pl.Series, local_ms: pl.Series, is_twice: pl.Series) -> pl.Series:
+    """Of rows in the hour that happens twice: whether their unbroken run goes on after that hour.
+
+    False if it began before the hour instead, and null if it does both or neither.
+    """
+    local, twice = pl.col("local"), pl.col("twice")
+    run = (local.diff().abs() > _CLOCK_CHANGE_MS).fill_null(False).cum_sum().over("vehicle")
+    after, before = local.max() > local.filter(twice).max(), local.min() < local.filter(twice).min()
+    rows = pl.DataFrame({"vehicle": vehicles, "local": local_ms, "twice": is_twice}).with_columns(run=run)
+    return rows.select(pl.when(after != before).then(after).over("vehicle", "run")).to_series()
 
 
 def _stamps(cells: pl.DataFrame) -> pl.Series:
