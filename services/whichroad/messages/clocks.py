@@ -39,8 +39,13 @@ def steps_back(vehicle: Column, time_ms: Column, places: Column) -> Column:
     """
     steps_ms, metres = np.diff(time_ms), steps_m(places)
     legs = np.flatnonzero((steps_ms < 0) & (np.diff(vehicle) == 0))
-    apart = np.diff(legs, prepend=-_STEADY_LEGS, append=len(time_ms) + _STEADY_LEGS) >= _STEADY_LEGS
-    legs = legs[apart[:-1] & apart[1:] & (legs >= 2) & (legs < len(steps_ms) - 2)]  # else two take turns
+    back_ms = np.zeros(len(steps_ms) + 2 * _STEADY_LEGS, np.int64)
+    back_ms[legs + _STEADY_LEGS] = -steps_ms[legs]
+    is_alone = (legs >= 2) & (legs < len(steps_ms) - 2)
+    for other in range(1, _STEADY_LEGS):  # where several go back about as far, two devices take turns
+        nearby_ms = np.maximum(back_ms[legs + _STEADY_LEGS - other], back_ms[legs + _STEADY_LEGS + other])
+        is_alone &= 4 * nearby_ms < -steps_ms[legs]
+    legs = legs[is_alone]
     around = legs[:, None] + np.array([-2, -1, 1, 2])
     is_joined = (vehicle[legs - 2] == vehicle[legs + 3]) & (steps_ms[around].min(axis=1) > 0)
     is_joined &= (steps_ms[legs] > -LONGEST_STEP_MS) & (
@@ -69,7 +74,8 @@ def _is_step(time_ms: Column, places: Column, leg: int) -> bool:
     if clashes >= max(_LEAST_CLASHES, len(apart_m) / 2):
         return True
     around = slice(leg - 1, leg + 3)
-    return bool((apart_m > _APART_M).any()) and _drives_on_an_hour_back(time_ms[around], places[around])
+    has_hole = (apart_m > _APART_M + 2 * steps_m(places[around]).max()).any()  # or nothing is to be gained
+    return bool(has_hole) and _drives_on_an_hour_back(time_ms[around], places[around])
 
 
 def _drives_on_an_hour_back(time_ms: Column, places: Column) -> bool:

@@ -67,13 +67,40 @@ def test_rows_that_are_only_out_of_order_keep_their_times(tmp_path, order):
     [
         (np.r_[2000:2500:5, :500:5], np.r_[:100, 100:200]),
         (np.r_[1800:3600:10, :1800:10], np.tile(np.r_[:30, 30:-60:-1, -60:0], 2)),
+        (np.r_[1800:3600:60, :1800:60], np.tile(6 * np.r_[:7, 7:-8:-1, -8:0], 2)),
         (np.r_[250:500:5, :250:5], np.r_[90, 49:0:-1, :50]),
     ],
-    ids=["ends where an earlier one began", "a late lap of an hourly timetable", "a wild fix at the seam"],
+    ids=[
+        "ends where an earlier one began",
+        "a late lap of an hourly timetable",
+        "one with long legs",
+        "a wild fix at the seam",
+    ],
 )
 def test_an_honest_trip_that_is_listed_too_early_keeps_its_times(tmp_path, seconds, places):
     found, lines = read(tmp_path / "a.csv", seconds, places)
     assert (sorted(found), lines) == (sorted(seconds), [])
+
+
+@pytest.mark.parametrize(
+    "order",
+    [np.r_[:101, 100:300], np.r_[:105, 106, 105, 107:300], np.arange(300)[::-1]],
+    ids=["a row repeated", "two swapped", "newest first"],
+)
+def test_a_step_is_mended_amid_other_disorder(tmp_path, order):
+    seconds, lines = read(tmp_path / "a.csv", 5 * order - 302 * (order >= 100), order)
+    assert seconds == sorted(5 * order) and "the clock went back" in lines[0]
+
+
+@pytest.mark.parametrize("cut", [100, 130])
+def test_a_step_is_mended_across_a_loggers_files(tmp_path, cut):
+    rows = np.arange(300)
+    sent_s = T0 + 5 * rows - 302 * (rows >= 100)
+    van = pl.DataFrame({"vehicle": "van", "time": sent_s, "lat": 45 + rows / 1000, "lon": 7.0})
+    van[:cut].write_csv(tmp_path / "1.csv")
+    van[cut:].write_csv(tmp_path / "2.csv")
+    found = Observations.concat(list(read_tracks([tmp_path])))
+    assert found.lat[found.kind == Kind.SAMPLE].tolist() == van["lat"].to_list()
 
 
 def test_a_step_at_a_red_light_is_mended_too(tmp_path):

@@ -39,15 +39,20 @@ def without_clock_steps(
 
 
 def _mended(rows: pl.DataFrame, files: Sequence[str], problems: Problems) -> pl.DataFrame:
-    goes_back = (_TURN.diff() < 0) & _VEHICLE.eq(_VEHICLE.shift())
+    files_on = pl.col("file").cast(pl.Int64).diff()
+    goes_back = ((files_on < 0) | (files_on == 0) & (_TURN.diff() < 0)) & _VEHICLE.eq(_VEHICLE.shift())
     suspects = rows.select(_VEHICLE.filter(goes_back).unique()).to_series()
     if suspects.is_empty():
         return rows
     fixes = rows.with_row_index().filter(HAS_FIX, _VEHICLE.is_in(suspects.implode()), _TURN.is_not_null())
-    fixes = fixes.sort("vehicle", "file", _TURN)
-    tracks = fixes.select(pl.struct("vehicle", "file").rle_id()).to_series().to_numpy()
-    time_ms, places = fixes["time_ms"].to_numpy().copy(), places_of(fixes)
-    steps = steps_back(tracks, time_ms, places).tolist()
+    fixes = _as_logged(fixes)
+    tracks, time_ms, places = (
+        fixes["vehicle"].rle_id().to_numpy(),
+        fixes["time_ms"].to_numpy().copy(),
+        places_of(fixes),
+    )
+    firsts = np.flatnonzero(np.append(True, (np.diff(time_ms) != 0) | (np.diff(tracks) != 0)))
+    steps = firsts[steps_back(tracks[firsts], time_ms[firsts], places[firsts])].tolist()
     for row in steps:
         vehicle, file, line = fixes.select("vehicle", "file", "line").row(row)
         back_ms = int(time_ms[row - 1] - time_ms[row])
@@ -55,8 +60,16 @@ def _mended(rows: pl.DataFrame, files: Sequence[str], problems: Problems) -> pl.
             files[file], _WHAT, f"vehicle {quoted(vehicle)}, {Source.place(line)}, by {back_ms / 1000:g} s"
         )
         own = slice(row, np.searchsorted(tracks, tracks[row], "right"))
-        _shift(back_ms + int(time_ms[row + 1] - time_ms[row]), time_ms[own], places[own])
+        next_ms = time_ms[firsts[np.searchsorted(firsts, row) + 1]]
+        _shift(back_ms + int(next_ms - time_ms[row]), time_ms[own], places[own])
     return retimed(rows, rows["time_ms"].clone().scatter(fixes["index"], time_ms)) if steps else rows
+
+
+def _as_logged(fixes: pl.DataFrame) -> pl.DataFrame:
+    """Each vehicle's files in turn, and each file's rows. One that lists the newest first is turned round."""
+    fixes = fixes.select("index", *ORDER, "lat", "lon", "file", "line").sort("vehicle", "file", _TURN)
+    direction = pl.when(pl.col("time_ms").diff().sign().sum() < 0).then(-1).otherwise(1)
+    return fixes.sort("vehicle", "file", _TURN * direction.over("vehicle", "file"))
 
 
 def _shift(shift_ms: int, time_ms: Column, places: Column) -> None:
