@@ -26,6 +26,7 @@ from whichroad.runtime.kafka.cluster import Cluster
 from whichroad.runtime.kafka.publisher import Publisher
 from whichroad.runtime.kafka.topics import DEFAULT_PARTITIONS
 from whichroad.runtime.monitored import MonitoredWorker
+from whichroad.runtime.process import collect_less_garbage
 
 BACKLOG_FIXES, LIVE_FIXES = 24, 4
 # A smaller fleet gets fewer partitions, since the cost depends on how much each one brings in a batch.
@@ -67,6 +68,7 @@ def wait_until_taken(count: int, *replicas: Service) -> None:
 def trivial_stage(cluster: Cluster) -> list[float]:
     rows, counts = fleet(VEHICLES, 12), []
     load(cluster, rows, FEATURES)
+    collect_less_garbage()  # as every service does
     with KafkaBus(cluster, ENCODER) as bus:
         worker = MonitoredWorker(lambda batch, _: (counts.append(len(batch)), Step(batch))[1], bus, "trivial")
         start = time.process_time()
