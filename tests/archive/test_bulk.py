@@ -54,3 +54,13 @@ def test_postgresql_reads_only_the_rows_wanted_whatever_its_statistics(analysed,
         if analysed == "when full":
             run("ANALYZE trip_lines")
         assert 3 * len(ranges) <= rows_read() <= 5 * len(ranges)
+
+
+def test_sqlite_deletes_observations_without_reading_their_neighbours(tmp_path):
+    rows, steps = [(0, b"van", 0, time_ms, 0, b"") for time_ms in range(20_000)], []
+    with closing(Database(tmp_path / "archive.sqlite")) as database, database.writing() as connection:
+        upsert(schema.observations).execute(connection, rows)
+        connection.connection.set_progress_handler(lambda: steps.append(100), 100)
+        delete_keys(schema.observations).execute(connection, [row[:-1] for row in rows[:64]])
+        assert 0 < sum(steps) < len(rows)
+        assert len(connection.execute(select(schema.observations)).all()) == len(rows) - 64

@@ -193,6 +193,9 @@ def _delete(
 ) -> Bulk:
     """The `indexed` columns are enough to tell which rows of their table meet the conditions."""
     table = indexed[0].table
+    # SQLite 3.40 takes the first column's affinity for all, and skips the part of an index that it does not
+    # suit. That of a blob suits any.
+    indexed = sorted(indexed, key=lambda spec: not isinstance(spec.type, LargeBinary))
 
     def build(given: CTE, dialect: str) -> ClauseElement:
         if dialect == "sqlite":
