@@ -63,7 +63,8 @@ def live_delays_s(port: int, stop: Event) -> list[float]:
     delays_s = []
     with Operator(port) as api:
         while not stop.wait(LIVE_EVERY_S):
-            started_s, lat = time.monotonic(), round(47.6675 + len(delays_s) * 1e-5, 5)
+            # It stays by its road, since a fix that is a jump is not shown as its position.
+            started_s, lat = time.monotonic(), round(47.6675 + len(delays_s) % 5 * 1e-5, 5)
             api.post("/osmand", params={"id": "live", "lat": lat, "lon": -122.107}).raise_for_status()
             while [row["lat"] for row in api.rows("vehicles", vehicle="live")] != [lat]:
                 time.sleep(0.1)
