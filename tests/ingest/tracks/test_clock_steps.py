@@ -103,6 +103,12 @@ def test_a_step_is_mended_across_a_loggers_files(tmp_path, cut):
     assert found.lat[found.kind == Kind.SAMPLE].tolist() == van["lat"].to_list()
 
 
+def test_steps_with_no_stop_between_them_add_up(tmp_path):
+    rows = np.arange(400)
+    seconds, [line] = read(tmp_path / "a.csv", 5 * rows - 122 * (rows // 100), rows)
+    assert seconds == (5 * rows).tolist() and line.startswith("3 steps mended")
+
+
 def test_a_step_at_a_red_light_is_mended_too(tmp_path):
     rows = np.arange(200)
     places = np.where(rows < 110, np.minimum(rows, 100), rows - 9) + rows / 1000

@@ -53,13 +53,14 @@ def _mended(rows: pl.DataFrame, files: Sequence[str], problems: Problems) -> pl.
     )
     firsts = np.flatnonzero(np.append(True, (np.diff(time_ms) != 0) | (np.diff(tracks) != 0)))
     steps = firsts[steps_back(tracks[firsts], time_ms[firsts], places[firsts])].tolist()
-    for row in steps:
+    for row, next_step in pairwise([*steps, len(fixes)]):
         vehicle, file, line = fixes.select("vehicle", "file", "line").row(row)
         back_ms = int(time_ms[row - 1] - time_ms[row])
         problems.count(
             files[file], _WHAT, f"vehicle {quoted(vehicle)}, {Source.place(line)}, by {back_ms / 1000:g} s"
         )
-        own = slice(row, np.searchsorted(tracks, tracks[row], "right"))
+        # A shift that gets as far as the next step makes that one longer, and so goes on.
+        own = slice(row, min(np.searchsorted(tracks, tracks[row], "right"), next_step))
         next_ms = time_ms[firsts[np.searchsorted(firsts, row) + 1]]
         _shift(back_ms + int(next_ms - time_ms[row]), time_ms[own], places[own])
     return retimed(rows, rows["time_ms"].clone().scatter(fixes["index"], time_ms)) if steps else rows
