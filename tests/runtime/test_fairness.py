@@ -91,7 +91,7 @@ def test_an_erasure_does_not_wait_behind_the_queue(reconciler):
     assert (second.observations.kind[-1], len(second.spans)) == (Kind.ERASE, 0)
 
 
-@pytest.mark.parametrize(("gap_s", "sizes"), [(1, [100]), (60, [64, 36]), (1200, [16] * 6 + [4])])
+@pytest.mark.parametrize(("gap_s", "sizes"), [(1, [100]), (60, [64, 36]), (1200, [8] * 12 + [4])])
 def test_fixes_that_are_far_apart_go_in_smaller_slices(gap_s, sizes):
     rows = Observations.of(100, vehicle="van", time_ms=1000 * gap_s * np.arange(100))
     outputs = turns_of(lambda batch, _: Step(Routes(batch)), rows)

@@ -10,11 +10,11 @@ from whichroad.messages.table import Column
 
 SLICE_EFFORT = 128  # about half a second, at worst
 _GAP_MS_PER_EFFORT = 30_000
-_MOST_EFFORT = 8
+_MOST_EFFORT = 16
 
 
 def effort(rows: Observations) -> Column:
-    """Of each row: from 1 to 8, by the time since the row before it, if that is of the same vehicle."""
+    """Of each row: from 1 to 16, by the time since the row before it, if that is of the same vehicle."""
     gaps_ms = np.abs(np.diff(rows.time_ms, prepend=rows.time_ms[:1]))
     gaps_ms[1:] *= rows.vehicle[1:] == rows.vehicle[:-1]
     return np.clip(gaps_ms / _GAP_MS_PER_EFFORT, 1, _MOST_EFFORT)
