@@ -107,6 +107,7 @@ def _unnamed_hemispheres(
 ) -> dict[str, Heading]:
     """Other columns hold such letters too. So a heading must hint at it, or both follow their numbers."""
     taken = {heading.index for role, heading in found.items() if role in _PLACE_AND_TIME}
+    sample = sample.filter(sample.to_series(found["lat"].index).str.contains(r"\d"))  # not a row of units
     hinted: dict[str, Heading] = {}
     following: dict[str, Heading] = {}
     for role, (coordinate, letters) in _HEMISPHERES.items():
