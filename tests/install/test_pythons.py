@@ -62,11 +62,11 @@ def test_demo_classify_match_and_serve(python, libraries, wheel, new_environment
 
 @pytest.mark.slow
 def test_all_other_tests_pass_on_the_oldest_libraries(new_environment, tmp_path):
-    tools = ["hypothesis", "playwright", "pytest", "pyyaml", "uv"]
+    tools = ["hypothesis", "jsonschema", "playwright", "pytest", "pytest-xdist", "pyyaml", "uv"]
     python = conda_environment("python=3.11") / "bin/python"
     installs = OLDEST, tools, ["--no-deps", "--editable", "."]
     pytest_there = [new_environment(*installs, python=python) / "pytest", f"--basetemp={tmp_path}/tests"]
-    output_of(*pytest_there, "--quiet", "--ignore=tests/install")
+    output_of(*pytest_there, "--quiet", "--numprocesses=2", "--dist=loadfile", "--ignore=tests/install")
     output_of(*pytest_there, "--quiet", "-m", "slow", "tests/libdescriptor")
 
 
