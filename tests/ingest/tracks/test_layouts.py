@@ -49,9 +49,8 @@ def counts(fixes):
 )
 def test_hemispheres_are_found_under_any_heading(read, header):
     cold_start = "".join(f"{T - k},,,,\n" for k in range(120, 0, -1))
-    fixes = read(
-        f"time,{header}\ns,deg,N/S,deg,E/W\n{cold_start}{T},33.4,S,70.6,W\n{T + 10},33.4,S,70.601,W\n{T + 20},0,-,0,-\n"
-    )
+    rows = f"{T},33.4,S,70.6,W\n{T + 10},33.4,S,70.601,W\n{T + 20},0,-,0,-\n"
+    fixes = read(f"time,{header}\ns,deg,N/S,deg,E/W\n{cold_start}{rows}")
     assert fixes.select("lat", "lon").rows() == [(-33.4, -70.6), (-33.4, -70.601)]
 
 

@@ -87,6 +87,7 @@ _SUFFIXES = {
         "epoch",
     ],
 }
+_LAST_RESORTS = "local", "ns", "ew"  # beside `lat_deg`, `lat_ns` holds the hemisphere
 _PREFIX = re.compile("(gps|gnss|position|location|coords|pos|geo|utc)*")
 _BRACKETS = re.compile(r"[(\[](.*)[)\]]")
 
@@ -143,7 +144,7 @@ def find_columns(names: Sequence[str], chosen: Mapping[str, str]) -> dict[str, H
             if stem in known and index not in taken
         ]
         if fits and role not in chosen:
-            *_, index, unit = min(fits, key=lambda fit: (fit[0], fit[3] == "local", *fit[1:]))
+            *_, index, unit = min(fits, key=lambda fit: (fit[0], fit[3] in _LAST_RESORTS, *fit[1:]))
             found[role] = Heading(index, names[index], unit)
             taken.add(index)
     if "position" in chosen and "position" in found:
