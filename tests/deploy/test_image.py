@@ -51,5 +51,6 @@ def test_match_gives_the_same_routes_and_needs_no_compilation(cpu, in_image, fle
         )
         # On the image's system libraries, a few frames get a slightly different code and so other odds.
         assert roads_in(tmp_path / str(number)) == roads_in(fleet.matched)
+    fleets[0].assert_same_results(tmp_path / "0")  # the simulated one has no such frame
     compiled = in_image("find", "/cache", "-name", "*.bin")
     assert "take_turns" not in compiled and bool(compiled) == (cpu == "another")
